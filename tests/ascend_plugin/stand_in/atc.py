@@ -1,0 +1,194 @@
+"""A strict stand-in for `atc`. Its .om file is a line of JSON, then an ONNX model in the arithmetic that was asked for.
+
+It keeps the real tool's traps: float16 by default, HF32 convolutions when float32 is kept, operators that move to a CPU
+without a word, and litter in the working folder. It also reverses inputs and outputs, whose order nothing promises.
+"""
+
+import argparse
+import json
+import re
+import sys
+from pathlib import Path
+
+HOME = Path(__file__).resolve().parent.parent
+SETTINGS = json.loads((HOME / "settings.json").read_text())
+
+ASCEND_TYPES = {
+    "Add": "Add",
+    "AveragePool": "AvgPoolV2",
+    "Clip": "ClipByValue",
+    "Conv": "Conv2D",
+    "Gemm": "MatMulV2",
+    "GlobalAveragePool": "ReduceMeanD",
+    "MaxPool": "MaxPoolV3",
+    "Mul": "Mul",
+    "Pad": "PadV3",
+    "Relu": "Relu",
+    "Reshape": "Reshape",
+    "Softmax": "SoftmaxV2",
+    "Sub": "Sub",
+}
+LOCAL = "DNN_VM_GE_LOCAL_OP_STORE"
+
+
+def fail(message):
+    print(f"ATC run failed, Please check the detail log\n{message}")
+    sys.exit(SETTINGS["failure_status"])
+
+
+def path(text):
+    if not re.fullmatch(r"[A-Za-z0-9_./-]+", text):
+        fail(f"E10001: {text} holds a character that a path may not")
+    return Path(text)
+
+
+def parse_flags():
+    parser = argparse.ArgumentParser("atc", allow_abbrev=False)
+    parser.add_argument("--mode", choices=["0", "1"], default="0")
+    for name in ("model", "output", "om", "json", "op_precision_mode", "fusion_switch_file"):
+        parser.add_argument(f"--{name}", type=path)
+    parser.add_argument("--framework", choices=["5"])
+    parser.add_argument("--soc_version")
+    parser.add_argument("--input_shape")
+    parser.add_argument("--input_format", choices=["NCHW", "ND"], default="NCHW")
+    parser.add_argument("--output_type", choices=["FP32"])
+    parser.add_argument("--log", choices=["debug", "error"])
+    precision = parser.add_mutually_exclusive_group()
+    precision.add_argument("--precision_mode", choices=["force_fp16", "must_keep_origin_dtype"])
+    if not SETTINGS["old"]:
+        precision.add_argument("--precision_mode_v2", choices=["fp16", "origin"])
+    return parser.parse_args()
+
+
+def shapes(values):
+    return {value.name: [size.dim_value for size in value.type.tensor_type.shape.dim] for value in values}
+
+
+def check(flags, model):
+    if not flags.framework:
+        fail("E10007: --framework is required")
+    if flags.soc_version not in ("Ascend310P3", "Ascend910B4"):
+        fail(f"E10001: Value [{flags.soc_version}] for parameter [--soc_version] is invalid")
+    if flags.fusion_switch_file and not flags.fusion_switch_file.is_file():
+        fail(f"E10410: {flags.fusion_switch_file} does not exist")
+    if [11 <= opset.version <= 18 for opset in model.opset_import] != [True]:
+        fail("E16005: the model needs exactly one opset, from 11 to 18")
+    inputs = shapes(model.graph.input)
+    for entry in flags.input_shape.split(";") if flags.input_shape else ():
+        name, _, sizes = entry.rpartition(":")
+        if inputs.get(name) != [int(size) for size in sizes.split(",")]:
+            fail(f"E10016: {entry} in --input_shape is not an input of the model")
+    if flags.input_format == "NCHW" and any(len(shape) != 4 for shape in inputs.values()):
+        fail("E10001: NCHW needs four dimensions")
+
+
+def place(graph, flags, keeps_float32):
+    """The operators as `--mode=1` lists them."""
+    operators = [(value.name, "Data", LOCAL) for value in graph.input]
+    for node in graph.node:
+        kind = ASCEND_TYPES[node.op_type]
+        library = LOCAL if kind == "Reshape" else "AIcoreEngine"
+        if keeps_float32 and flags.soc_version == "Ascend310P3" and kind in ("Conv2D", "MatMulV2"):
+            library = "aicpu_tf_kernel"
+        library = SETTINGS["libraries"].get(kind, library)
+        if library is None:
+            fail(f"EZ3003: No supported Ops kernel and engine are found for [{node.name}], optype [{kind}].")
+        if library == "crash":
+            fail(f"E40021: Failed to compile Op [{node.name}].")
+        operators.append((node.name, kind, library))
+    return [
+        {"name": name, "type": kind, "attr": [{"key": SETTINGS["library_key"], "value": {"s": library}}]}
+        for name, kind, library in operators
+    ] + [{"name": "Node_Output", "type": "NetOutput"}]
+
+
+def round_to_float16(graph):
+    """Every operator reads and writes float16, and sums in float32."""
+    import numpy as np
+    from onnx import TensorProto, helper, numpy_helper
+
+    def rounding(source, target):
+        yield helper.make_node("Cast", [source], [f"{target}/half"], to=TensorProto.FLOAT16)
+        yield helper.make_node("Cast", [f"{target}/half"], [target], to=TensorProto.FLOAT)
+
+    for constant in graph.initializer:
+        if constant.data_type == TensorProto.FLOAT:
+            half = numpy_helper.to_array(constant).clip(-65504, 65504).astype(np.float16)
+            constant.raw_data = half.astype(np.float32).tobytes()
+    inputs = {value.name: f"{value.name}/rounded" for value in graph.input}
+    nodes = [step for source, target in inputs.items() for step in rounding(source, target)]
+    for node in graph.node:
+        (result,) = node.output
+        node.input[:] = [inputs.get(name, name) for name in node.input]
+        node.output[:] = [f"{result}/sum"]
+        nodes += [node, *rounding(f"{result}/sum", result)]
+    return nodes
+
+
+def round_convolutions_to_hf32(graph):
+    """Operands keep 11 of their 23 fraction bits, by Veltkamp's splitting."""
+    import numpy as np
+    from onnx import helper, numpy_helper
+
+    graph.initializer.append(numpy_helper.from_array(np.array(2**12 + 1, np.float32), "splitter"))
+    nodes = []
+    for node in graph.node:
+        for index in (0, 1) if node.op_type == "Conv" else ():
+            operand, name = node.input[index], f"{node.name}/{index}"
+            nodes += [
+                helper.make_node("Mul", [operand, "splitter"], [f"{name}/scaled"]),
+                helper.make_node("Sub", [f"{name}/scaled", operand], [f"{name}/excess"]),
+                helper.make_node("Sub", [f"{name}/scaled", f"{name}/excess"], [name]),
+            ]
+            node.input[index] = name
+        nodes.append(node)
+    return nodes
+
+
+def convert(flags):
+    import onnx
+
+    model = onnx.load(flags.model)
+    graph = model.graph
+    check(flags, model)
+    keeps_float32 = (flags.precision_mode or vars(flags).get("precision_mode_v2")) in (
+        "must_keep_origin_dtype",
+        "origin",
+    )
+    modes = flags.op_precision_mode.read_text().split() if flags.op_precision_mode else []
+    producers = {node.output[0]: node.name for node in graph.node}
+    header = {
+        "soc": flags.soc_version,
+        "operators": place(graph, flags, keeps_float32),
+        "input": [{"name": name, "tensor": name, "dims": dims} for name, dims in shapes(graph.input).items()][::-1],
+        "output": [
+            {"name": SETTINGS["output_name"].format(node=producers[name], tensor=name), "tensor": name, "dims": dims}
+            for name, dims in shapes(graph.output).items()
+        ][::-1],
+    }
+    nodes = list(graph.node)
+    if not keeps_float32:
+        nodes = round_to_float16(graph)
+    elif flags.soc_version == "Ascend910B4" and "Conv2D=enable_float_32_execution" not in modes:
+        nodes = round_convolutions_to_hf32(graph)
+    ordered = onnx.GraphProto(node=nodes)
+    del graph.node[:]
+    graph.node.extend(ordered.node)
+    suffix = ".om" if SETTINGS["old"] else "_linux_aarch64.om"
+    Path(f"{flags.output}{suffix}").write_bytes(json.dumps(header).encode() + b"\n" + model.SerializeToString())
+    Path("fusion_result.json").write_text("{}")
+
+
+def describe(flags):
+    with flags.om.open("rb") as model:
+        operators = json.loads(model.readline())["operators"]
+    flags.json.write_text(json.dumps({"name": "program", "graph": [{"name": "program", "op": operators}]}))
+
+
+if __name__ == "__main__":
+    with (HOME / "atc.log").open("a") as log:
+        print(*sys.argv[1:], file=log)
+    print("ATC start working now, please wait for a moment.")
+    given = parse_flags()
+    (convert if given.mode == "0" else describe)(given)
+    print("ATC run success, welcome to the next use.")
