@@ -5,10 +5,13 @@ without a word, and litter in the working folder. It also reverses inputs and ou
 """
 
 import argparse
+import importlib.util
 import json
 import re
+import runpy
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 HOME = Path(__file__).resolve().parent.parent
 SETTINGS = json.loads((HOME / "settings.json").read_text())
@@ -102,59 +105,56 @@ def place(graph, flags, keeps_float32):
     ] + [{"name": "Node_Output", "type": "NetOutput"}]
 
 
-def round_to_float16(graph):
+def load_schema():
+    """ONNX's protobuf classes alone: importing the package takes many times longer than a conversion."""
+    package = Path(importlib.util.find_spec("onnx").origin).parent
+    return SimpleNamespace(**runpy.run_path(str(package / "onnx_ml_pb2.py")))
+
+
+def step(kind, inputs, output, **fields):
+    return {"op_type": kind, "input": inputs, "output": [output], **fields}
+
+
+def round_to_float16(onnx, graph):
     """Every operator reads and writes float16, and sums in float32."""
-    import numpy as np
-    from onnx import TensorProto, helper, numpy_helper
 
     def rounding(source, target):
-        yield helper.make_node("Cast", [source], [f"{target}/half"], to=TensorProto.FLOAT16)
-        yield helper.make_node("Cast", [f"{target}/half"], [target], to=TensorProto.FLOAT)
+        half = f"{target}/half"
+        for start, end, to in ((source, half, onnx.TensorProto.FLOAT16), (half, target, onnx.TensorProto.FLOAT)):
+            yield step("Cast", [start], end, attribute=[{"name": "to", "type": "INT", "i": to}])
 
-    for constant in graph.initializer:
-        if constant.data_type == TensorProto.FLOAT:
-            half = numpy_helper.to_array(constant).clip(-65504, 65504).astype(np.float16)
-            constant.raw_data = half.astype(np.float32).tobytes()
-    inputs = {value.name: f"{value.name}/rounded" for value in graph.input}
-    nodes = [step for source, target in inputs.items() for step in rounding(source, target)]
+    constants = [constant for constant in graph.initializer if constant.data_type == onnx.TensorProto.FLOAT]
+    rounded = {value.name: f"{value.name}/rounded" for value in (*graph.input, *constants)}
+    for source, target in rounded.items():
+        yield from rounding(source, target)
     for node in graph.node:
         (result,) = node.output
-        node.input[:] = [inputs.get(name, name) for name in node.input]
+        node.input[:] = [rounded.get(name, name) for name in node.input]
         node.output[:] = [f"{result}/sum"]
-        nodes += [node, *rounding(f"{result}/sum", result)]
-    return nodes
+        yield node
+        yield from rounding(f"{result}/sum", result)
 
 
-def round_convolutions_to_hf32(graph):
+def round_convolutions_to_hf32(onnx, graph):
     """Operands keep 11 of their 23 fraction bits, by Veltkamp's splitting."""
-    import numpy as np
-    from onnx import helper, numpy_helper
-
-    graph.initializer.append(numpy_helper.from_array(np.array(2**12 + 1, np.float32), "splitter"))
-    nodes = []
+    graph.initializer.add(name="splitter", data_type=onnx.TensorProto.FLOAT, float_data=[2**12 + 1])
     for node in graph.node:
         for index in (0, 1) if node.op_type == "Conv" else ():
             operand, name = node.input[index], f"{node.name}/{index}"
-            nodes += [
-                helper.make_node("Mul", [operand, "splitter"], [f"{name}/scaled"]),
-                helper.make_node("Sub", [f"{name}/scaled", operand], [f"{name}/excess"]),
-                helper.make_node("Sub", [f"{name}/scaled", f"{name}/excess"], [name]),
-            ]
+            yield step("Mul", [operand, "splitter"], f"{name}/scaled")
+            yield step("Sub", [f"{name}/scaled", operand], f"{name}/excess")
+            yield step("Sub", [f"{name}/scaled", f"{name}/excess"], name)
             node.input[index] = name
-        nodes.append(node)
-    return nodes
+        yield node
 
 
 def convert(flags):
-    import onnx
-
-    model = onnx.load(flags.model)
+    onnx = load_schema()
+    model = onnx.ModelProto.FromString(flags.model.read_bytes())
     graph = model.graph
     check(flags, model)
-    keeps_float32 = (flags.precision_mode or vars(flags).get("precision_mode_v2")) in (
-        "must_keep_origin_dtype",
-        "origin",
-    )
+    precision = flags.precision_mode or vars(flags).get("precision_mode_v2")
+    keeps_float32 = precision in ("must_keep_origin_dtype", "origin")
     modes = flags.op_precision_mode.read_text().split() if flags.op_precision_mode else []
     producers = {node.output[0]: node.name for node in graph.node}
     header = {
@@ -168,9 +168,9 @@ def convert(flags):
     }
     nodes = list(graph.node)
     if not keeps_float32:
-        nodes = round_to_float16(graph)
+        nodes = list(round_to_float16(onnx, graph))
     elif flags.soc_version == "Ascend910B4" and "Conv2D=enable_float_32_execution" not in modes:
-        nodes = round_convolutions_to_hf32(graph)
+        nodes = list(round_convolutions_to_hf32(onnx, graph))
     ordered = onnx.GraphProto(node=nodes)
     del graph.node[:]
     graph.node.extend(ordered.node)
