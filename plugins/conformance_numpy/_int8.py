@@ -49,7 +49,7 @@ class Int8Kernels(Kernels):
         """The real value of 1 in the node's accumulator."""
         scales = np.array([quantization(tensor).scale for tensor in node.inputs])
         if isinstance(node, nodes.Weighted) and node.weight_scales is not None:
-            return scales * per_channel(node, node.weight_scales)
+            return np.asarray(scales * per_channel(node, node.weight_scales))
         if isinstance(node, nodes.Add | nodes.Sub):
             return np.asarray(2 * scales.max(keepdims=True) / _ADDEND_HEADROOM)
         return np.asarray(scales.prod(keepdims=True))

@@ -79,7 +79,7 @@ class Kernels:
 
     def weighted(self, node: nodes.Weighted, x: Array) -> Array:
         x, weights = self.read(node, x), self.weights(node)
-        sums = self.convolve(node, x, weights) if isinstance(node, nodes.Conv2d) else self.dot(weights, x.T).T
+        sums = self.convolve(node, x, weights) if isinstance(node, nodes.Conv2d) else self.project(node, weights, x.T).T
         return self.write(node, self.add_bias(node, sums))
 
     def max_pool(self, node: nodes.MaxPool, x: Array) -> Array:
@@ -126,13 +126,17 @@ class Kernels:
     def convolve(self, node: nodes.Conv2d, x: Array, weights: Array) -> Array:
         columns = self.columns(node, x, 0)
         columns = columns.reshape(len(x), node.groups, -1, columns.shape[-1])
-        return self.dot(weights.reshape(node.groups, -1, weights[0].size), columns).reshape(node.output.shape)
+        return self.project(node, weights.reshape(node.groups, -1, weights[0].size), columns).reshape(node.output.shape)
+
+    def project(self, node: nodes.Weighted, weights: Array, columns: Array) -> Array:
+        """(..., filters, terms) times (..., terms, positions). A convolution's leading axes are batch and group."""
+        return self.dot(weights, columns)
 
     def columns(self, node: Windowed, x: Array, fill: float) -> Array:
         """Every window's values, as (batch, channels, taps, output positions)."""
         (height, width), (down, across) = kernel_of(node), dilations_of(node)
         span = ((height - 1) * down + 1, (width - 1) * across + 1)
-        windows = sliding_window_view(self.frame(node, x, fill), span, axis=(2, 3))  # type: ignore[call-overload]
+        windows = sliding_window_view(self.frame(node, x, fill), span, axis=(2, 3))
         windows = windows[:, :, :: node.strides[0], :: node.strides[1], ::down, ::across]
         windows = windows[:, :, : node.output.shape[2], : node.output.shape[3]]
         return np.ascontiguousarray(windows.transpose(0, 1, 4, 5, 2, 3)).reshape(*x.shape[:2], height * width, -1)
@@ -148,7 +152,7 @@ class Kernels:
         for axis in (0, 1):
             starts = np.arange(node.output.shape[2 + axis]) * node.strides[axis] - node.pads[axis]
             extents.append(np.minimum(starts + node.kernel[axis], node.inputs[0].shape[2 + axis]) - starts.clip(0))
-        return np.outer(*extents)
+        return np.outer(extents[0], extents[1])
 
     def peak(self, logits: Array) -> Array:
         return np.asarray(logits.max(axis=1, keepdims=True))

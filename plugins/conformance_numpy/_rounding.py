@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-SIGNIFICAND_BITS = {"float32": 24, "tf32": 11, "bfloat16": 8, "float16": 11}
+_SIGNIFICAND_BITS = {"float32": 24, "e8m15": 16, "tf32": 11, "bfloat16": 8, "float16": 11}
 _EXPONENT_FIELD = np.int32(0x7F800000)
 
 
 def round_to(format: str, values: Array, toward_zero: bool = False) -> Array:
     values = np.asarray(values, np.float32)
     if format != "float16":
-        return keep_bits(SIGNIFICAND_BITS[format], values, toward_zero)
+        return keep_bits(_SIGNIFICAND_BITS[format], values, toward_zero)
     return _to_float16(keep_bits(11, values, toward_zero=True) if toward_zero else values)
 
 

@@ -1,0 +1,58 @@
+"""The registers of variants and faults. Each entry is a class that overrides a step or two of the kernels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from conformance import Profile
+from conformance_numpy._float import FloatKernels
+from conformance_numpy._int8 import Int8Kernels
+from conformance_numpy._kernels import Kernels
+
+FLOAT = ("fp32", "tf32", "bf16", "fp16", "fp16-acc16")
+INT8 = ("int8", "int8-pow2")
+ALL = (*FLOAT, *INT8)
+
+Overrides = TypeVar("Overrides", bound=type[Kernels])
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    kind: str
+    description: str
+    profiles: tuple[str, ...]
+    """In the other profiles the device stays as it is."""
+    overrides: type[Kernels]
+    advisory: bool
+    """Specifications allow it or disagree about it, so the suite should say `differs` and not fail the device."""
+
+
+VARIANTS: dict[str, Entry] = {}
+FAULTS: dict[str, Entry] = {}
+
+
+@dataclass(frozen=True)
+class Register:
+    """A class decorator that files entries of one kind. The class's docstring is the description."""
+
+    entries: dict[str, Entry]
+    kind: str
+
+    def __call__(
+        self, name: str, profiles: tuple[str, ...] = ALL, advisory: bool = False
+    ) -> Callable[[Overrides], Overrides]:
+        def file(overrides: Overrides) -> Overrides:
+            assert name not in self.entries
+            self.entries[name] = Entry(name, self.kind, overrides.__doc__ or "", profiles, overrides, advisory)
+            return overrides
+
+        return file
+
+
+def kernels_for(profile: Profile, entry: Entry | None) -> Kernels:
+    honest = Int8Kernels if profile.quantized else FloatKernels
+    if entry is None or profile.name not in entry.profiles:
+        return honest(profile)
+    changed: type[Kernels] = type(entry.overrides.__name__, (entry.overrides, honest), {})
+    return changed(profile)

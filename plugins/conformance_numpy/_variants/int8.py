@@ -1,0 +1,75 @@
+"""The legal ways to requantise. The device's default is a single rounding with ties to even."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from conformance import Profile, nodes
+from conformance_numpy._catalogue import INT8, VARIANTS, Register
+from conformance_numpy._float import FloatKernels
+from conformance_numpy._int8 import Int8Kernels, fixed_point, half, quantization
+from conformance_numpy._rounding import Array
+
+variant = Register(VARIANTS, "requantisation")
+
+
+@variant("ties-up", INT8)
+class TiesUp(Int8Kernels):
+    """One rounding, with ties toward +∞."""
+
+    def shift_right(self, values: Array, shift: Array) -> Array:
+        return np.asarray((values + half(shift)) >> shift)
+
+
+@variant("ties-down", INT8)
+class TiesDown(Int8Kernels):
+    """One rounding, with ties toward −∞."""
+
+    def shift_right(self, values: Array, shift: Array) -> Array:
+        return np.asarray((values + half(shift) - 1) >> shift)
+
+
+@variant("ties-away", INT8)
+class TiesAway(Int8Kernels):
+    """One rounding, with ties away from zero."""
+
+    def shift_right(self, values: Array, shift: Array) -> Array:
+        return np.asarray(np.sign(values) * ((np.abs(values) + half(shift)) >> shift))
+
+
+@variant("double-rounding", INT8)
+class DoubleRounding(TiesAway):
+    """As in gemmlowp: a rounding high multiply, then a shift that rounds again, with ties away from zero."""
+
+    def rescale(self, values: Array, factor: Array) -> Array:
+        multiplier, shift = fixed_point(factor)
+        first = np.minimum(shift, 31)
+        high = (values.astype(np.int64) * multiplier + half(first)) >> first
+        return self.shift_right(high, shift - first)
+
+
+@variant("float32-multiplier", INT8)
+class Float32Multiplier(Int8Kernels):
+    """The int32 sum is converted to float32, multiplied and rounded, as in XNNPACK."""
+
+    def rescale(self, values: Array, factor: Array) -> Array:
+        return np.asarray(np.rint(values.astype(np.float32) * factor.astype(np.float32)), np.int64)
+
+
+@variant("dequantized", INT8)
+class Dequantized(Int8Kernels):
+    """Each node dequantises, computes in float32 and quantises, which is what ONNX's QDQ form says."""
+
+    def execute(self, node: nodes.Node, stored: Sequence[Array]) -> Array:
+        if isinstance(node, nodes.Constant):
+            return node.value
+        if isinstance(node, nodes.Weighted):
+            assert node.weight_scales is not None
+            weights = (node.weights.T * node.weight_scales).T
+            bias = None if node.bias is None else (node.bias * self.unit(node).ravel()).astype(np.float32)
+            node = replace(node, weights=weights, bias=bias)
+        real = [quantization(t).dequantize(x).astype(np.float32) for t, x in zip(node.inputs, stored, strict=True)]
+        output = quantization(node.output)
+        steps = FloatKernels(Profile("fp32")).execute(node, real) / np.float32(output.scale)
+        return self.saturate(node, np.rint(steps) + output.zero_point)
