@@ -73,7 +73,7 @@ def _has_per_channel_dense(runtime: Runtime) -> bool:
 
 def _delegate_kind(device: TFLite, runtime: Runtime, library: str) -> str:
     """The delegate interface does not tell. A library may say so itself; else it must hold a device file open."""
-    if declared := runtime.library_text(library, "conformance_device_kind"):
+    if declared := runtime.target.library_text(library, "conformance_device_kind"):
         return declared
     graph = conformance.Graph()
     with ExitStack() as stack:

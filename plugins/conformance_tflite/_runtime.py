@@ -34,10 +34,6 @@ class Runtime:
         self.elapsed: float | None = None
         self._delegate: int | None = None
 
-    def library_text(self, library: str, function: str) -> str | None:
-        """What a library's `const char *function(void)` returns, if it has one. `TargetError` if it does not load."""
-        return self.target.call(_agent.library_text, library, function)
-
     @contextmanager
     def delegate(self, library: str, options: dict[str, str]) -> Iterator[None]:
         """Models that are loaded meanwhile go to this external delegate. `TargetError` if it does not start."""

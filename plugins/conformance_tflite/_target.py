@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar, TypeVarTuple
 
 from conformance import DeviceLost, DeviceUnavailable, Option
-from conformance_tflite import _server
+from conformance_tflite import _agent, _server
 
 TARGET_OPTION = Option("target", "where models run, such as ssh=pi@board or popen//python=python3.9")
 
@@ -39,6 +39,10 @@ class Target:
             return function(*arguments)
         except Exception as error:
             raise TargetError(str(error) or repr(error)) from None
+
+    def library_text(self, library: str, function: str) -> str | None:
+        """What a library's `const char *function(void)` returns, if it has one. `TargetError` if it does not load."""
+        return self.call(_agent.library_text, library, function)
 
 
 class _Remote(Target):
