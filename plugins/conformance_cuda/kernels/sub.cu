@@ -1,0 +1,14 @@
+#include "common.cuh"
+
+struct Minus {
+    template <class Real>
+    __device__ static Real apply(Real a, Real b) { return a - b; }
+};
+
+extern "C" __global__ void sub_f32(float* y, const float* x, const float* x2, BinaryArgs p) {
+    broadcast<Minus>(y, x, x2, p, Unscaled());
+}
+
+extern "C" __global__ void sub_i8(int8_t* y, const int8_t* x, const int8_t* x2, BinaryArgs p, Scales q) {
+    broadcast<Minus>(y, x, x2, p, q);
+}
