@@ -1,0 +1,23 @@
+"""What pytest does once a device is named."""
+
+import pytest
+
+from conformance._errors import Mistake
+from conformance._pytest import fixtures
+from conformance._pytest.execution import EXECUTION, Execution
+from conformance._pytest.flags import read_settings
+from conformance._pytest.reporting import Reporting
+
+
+def activate(config: pytest.Config) -> None:
+    """Under pytest-xdist the workers execute and the controller reports. Otherwise one process does both."""
+    try:
+        settings = read_settings(config)
+    except Mistake as mistake:
+        raise pytest.UsageError(str(mistake)) from None
+    config.addinivalue_line("markers", "device_profiles(*names): run a test that uses `check` in these profiles only")
+    config.stash[EXECUTION] = execution = Execution(config, settings)
+    config.pluginmanager.register(execution, "conformance-execution")
+    config.pluginmanager.register(fixtures, "conformance-fixtures")
+    if not hasattr(config, "workerinput") and not config.option.collectonly:
+        config.pluginmanager.register(Reporting(config, settings, execution), "conformance-reporting")

@@ -1,0 +1,80 @@
+"""From pytest's command line to settings."""
+
+from pathlib import Path
+
+import pytest
+from pydantic import ValidationError
+
+from conformance._errors import Mistake
+from conformance._pytest_entry import DEVICE_FLAGS, flag
+from conformance._settings import ConfigFile, LimitRule, Settings, read_config
+
+_LONGEST_TIMEOUT = 7 * 24 * 3600.0
+_NEEDED_TO_REPEAT = ("--device-seed", "--device-timeout", "--max-abs-error", "--fail-ratio", "--device-config")
+
+
+def read_settings(config: pytest.Config) -> Settings:
+    named = {name: flag(config, name) for name in DEVICE_FLAGS if flag(config, name) is not None}
+    if len(set(named.values())) > 1:
+        raise Mistake("--device and --conformance-device name different devices")
+    device_flag, plugin = named.popitem()
+    here = config.invocation_params.dir
+    path = flag(config, "--device-config")
+    file = ConfigFile() if path is None else read_config(here / path)
+    options = dict(_pair("--device-option", text) for text in flag(config, "--device-option") or ())
+    options |= _own_share(config)
+    timeout = flag(config, "--device-timeout")
+    if timeout is not None and not 0 < timeout <= _LONGEST_TIMEOUT:
+        raise Mistake(f"--device-timeout must be above 0 and at most {_LONGEST_TIMEOUT:.0f} seconds")
+    command = [
+        "pytest",
+        f"{device_flag}={plugin}",
+        *(f"--device-option={key}={value}" for key, value in options.items()),
+    ]
+    command += [f"{name}={flag(config, name)}" for name in _NEEDED_TO_REPEAT if flag(config, name) is not None]
+    name = Path(plugin).stem if plugin.endswith(".py") else plugin
+    return Settings(
+        plugin=plugin,
+        options=file.options | options,
+        profiles=tuple(dict.fromkeys(flag(config, "--device-profile") or ())),
+        level=flag(config, "--device-level") or "full",
+        seed=flag(config, "--device-seed") or 0,
+        timeout=timeout or Settings.timeout,
+        in_process=bool(flag(config, "--device-in-process")),
+        limits=(*file.limits, *_limits(config)),
+        waivers=tuple(file.waivers),
+        folder=here / (flag(config, "--device-report") or Path("conformance-report", name)),
+        command=tuple(command),
+    )
+
+
+def _pair(name: str, text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not key or not equals:
+        raise Mistake(f"{name} takes KEY=VALUE, not {text!r}")
+    return key, value
+
+
+def _own_share(config: pytest.Config) -> dict[str, str]:
+    """This worker's value of --device-each."""
+    if flag(config, "--device-each") is None:
+        return {}
+    key, text = _pair("--device-each", flag(config, "--device-each"))
+    values = text.split(",")
+    if hasattr(config, "workerinput"):
+        count = config.workerinput["workercount"]
+        if len(values) != count:
+            raise Mistake(f"--device-each has {len(values)} values for {count} workers")
+        return {key: values[config.workerinput["conformance_index"]]}
+    if not config.getoption("tx", None) and not config.option.collectonly:
+        raise Mistake(f"--device-each needs pytest-xdist's workers: add -n {len(values)}")
+    return {}
+
+
+def _limits(config: pytest.Config) -> list[LimitRule]:
+    given = {"max_abs_error": flag(config, "--max-abs-error"), "fail_ratio": flag(config, "--fail-ratio")}
+    try:
+        return [LimitRule(cases="*", **given)] if set(given.values()) != {None} else []
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise Mistake(f"--{str(problem['loc'][0]).replace('_', '-')}: {problem['msg']}") from None

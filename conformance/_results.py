@@ -1,0 +1,114 @@
+"""What a run found: the content of report.json, from which every other report is rendered."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Outcome = Literal["passed", "failed", "crashed", "timeout", "error", "unsupported", "waived", "not-run", "differs"]
+Verdict = Literal["conformant", "conformant-with-waivers", "nonconformant", "incomplete"]
+Tier = Literal["core", "extended", "advisory"]
+Level = Literal["quick", "full"]
+
+FAILURES = ("failed", "crashed", "timeout", "error")
+HEADLINE_METRICS = ("max_abs_error", "max_error", "fail_ratio")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", populate_by_name=True)
+
+
+class Limits(Record):
+    """Limits that a user set in place of the derived ones."""
+
+    max_abs_error: float | None = Field(None, ge=0, allow_inf_nan=False)
+    fail_ratio: float | None = Field(None, ge=0, le=1)
+
+
+class Waiver(Record):
+    cases: str = Field(min_length=1, description="A pattern of case ids, in which * stands for any text.")
+    reason: str = Field(pattern=r"\S")
+
+
+class CaseName(Record):
+    id: str
+    group: str
+    profile: str
+    tier: Tier
+
+
+class CaseResult(CaseName):
+    outcome: Outcome
+    message: str = ""
+    max_abs_error: float | None = Field(None, description="Null where nothing was compared, or if not finite.")
+    max_error: float | None = None
+    fail_ratio: float | None = None
+    measured: dict[str, float | None] = Field({}, description="The other measures, each from its worst call.")
+    limits: dict[str, float | None] = Field({}, description="The limit of each measure, the three above included.")
+    limit_used: float | None = Field(None, description="The largest share of any limit that was used; over 1 fails.")
+    user_limits: Limits | None = None
+    loosened: bool = Field(False, description="Whether the user's limits admit something that the derived ones do not.")
+    calls: int = Field(0, description="How many of the device's answers were judged.")
+    compile_seconds: float | None = None
+    latency_seconds: float | None = None
+    gops: float | None = None
+    examples: list[dict[str, Any]] = Field([], description="What a search case drew, in order.")
+    diagnosis: list[str] = []
+    repeat: str | None = Field(None, description="The command that runs a failed case again.")
+    artifacts: str | None = Field(None, description="A failure's model and data, relative to the report's folder.")
+    waiver: str | None = None
+    waived_outcome: Outcome | None = None
+    ran_on: str | None = Field(None, description="The device that ran it, where a run used several.")
+
+
+class ProfileInfo(Record):
+    name: str
+    operand: str
+    accumulator: str
+    result: str
+    rounding: Literal["nearest", "toward-zero"]
+    flush_to_zero: bool
+    power_of_two: bool
+    built_in: bool
+
+
+class DeviceInfo(Record):
+    name: str
+    kind: Literal["hardware", "cpu", "simulator"]
+    plugin: str
+    profiles: list[ProfileInfo]
+    groups: list[str]
+    versions: dict[str, str] = {}
+    options: dict[str, str] = {}
+
+
+class Scope(Record):
+    level: Level
+    profiles: list[str]
+    groups: list[str]
+
+
+class Cell(Record):
+    """One profile and group."""
+
+    profile: str
+    group: str
+    verdict: Verdict
+    counts: dict[Outcome, int]
+    deselected: int
+
+
+class Report(Record):
+    schema_version: Literal[1] = Field(1, alias="schema")
+    verdict: Verdict
+    seed: int
+    device: DeviceInfo
+    scope: Scope
+    started: str
+    suite_version: str
+    host: dict[str, str]
+    stopped: str | None = Field(None, description="Why the run ended before its last case.")
+    notes: list[str] = []
+    waivers: list[Waiver] = []
+    cells: list[Cell]
+    cases: list[CaseResult]
+    deselected: list[CaseName] = []

@@ -1,0 +1,120 @@
+"""Runs cases on a bench, and turns each one's end into a result."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+from conformance._diagnosis import first_wrong_layer, save_failure
+from conformance._errors import CaseEnded, Mistake, NotRun, SetupFailed, Unjudgeable, WrongAnswer
+from conformance._probes import probe_precision
+from conformance._profile import Profile
+from conformance._results import FAILURES, HEADLINE_METRICS, CaseName, CaseResult
+from conformance._settings import Settings
+from conformance._trial import Trial
+from conformance._worker.bench import Bench
+
+_MOST_DEATHS_IN_A_ROW = 10
+
+
+class Runner:
+    def __init__(self, bench: Bench, settings: Settings) -> None:
+        self.bench = bench
+        self.settings = settings
+        self.stopped: str | None = None
+        """Why no more cases can run."""
+        self._deaths_before = self._deaths_in_a_row = 0
+        self._precision: dict[str, list[str]] = {}
+
+    def run(self, name: CaseName, profile: Profile, body: Callable[[Trial], None]) -> CaseResult:
+        trial = self.new_trial(name, profile)
+        try:
+            self.bench.call("begin_case", name.id)
+            body(trial)
+        except (CaseEnded, Mistake, SetupFailed, Unjudgeable) as error:
+            return self.finish(name, trial, error, "-k", name.id)
+        return self.finish(name, trial, None, "-k", name.id)
+
+    def new_trial(self, name: CaseName, profile: Profile) -> Trial:
+        self._deaths_before = self.bench.deaths
+        return Trial(self.bench, profile, self.settings.seed, name.id, self.settings.limits_for(name.id))
+
+    def finish(self, name: CaseName, trial: Trial, error: BaseException | None, *selection: str) -> CaseResult:
+        """End a case. `selection` is what a command line needs to run it alone."""
+        result = conclude(name, trial, error, self.settings)
+        if result.outcome in FAILURES:
+            result.repeat = self.settings.repeat(*selection)
+            self._investigate(result, trial, error)
+        try:
+            self.bench.call("end_case")
+        except (CaseEnded, Mistake) as late:
+            if result.outcome not in FAILURES:
+                result = conclude(name, trial, late, self.settings)
+        died = self.bench.deaths > self._deaths_before and result.outcome != "waived"  # that crash was announced
+        self._deaths_in_a_row = self._deaths_in_a_row + 1 if died else 0
+        if isinstance(error, SetupFailed):
+            self.stopped = str(error)
+        elif self._deaths_in_a_row >= _MOST_DEATHS_IN_A_ROW:
+            self.stopped = f"{_MOST_DEATHS_IN_A_ROW} cases in a row killed the worker"
+        return result
+
+    def _investigate(self, result: CaseResult, trial: Trial, error: BaseException | None) -> None:
+        attempt = trial.latest
+        if attempt is None or self.settings.folder is None:
+            return
+        try:
+            result.artifacts = save_failure(self.settings.folder, result.id, attempt)
+        except OSError as problem:
+            result.diagnosis.append(f"the model and its data could not be saved: {problem}")
+        if not isinstance(error, WrongAnswer) or attempt.comparison is None or attempt.comparison.passed:
+            return
+        if not trial.profile.quantized:
+            if trial.profile not in self._precision:
+                self._precision[trial.profile] = []
+                with suppress(CaseEnded, SetupFailed):
+                    self._precision[trial.profile] = probe_precision(self.bench, trial.profile)
+            result.diagnosis += self._precision[trial.profile]
+        try:
+            result.diagnosis += first_wrong_layer(trial, attempt)
+        except (CaseEnded, SetupFailed) as problem:
+            result.diagnosis.append(f"the first wrong layer was not found, since a cut graph did not run: {problem}")
+
+
+def conclude(name: CaseName, trial: Trial, error: BaseException | None, settings: Settings) -> CaseResult:
+    """The result of a trial that ended with this error, or with none."""
+    if error is None and not trial.calls and not trial.touched:
+        error = NotRun("the case judged no answer from the device")
+    outcome = "passed" if error is None else error.outcome if isinstance(error, CaseEnded) else "error"
+    if isinstance(error, AssertionError):
+        outcome = "failed"
+    values = {measured: _finite(measure.value) for measured, measure in trial.measures.items()}
+    used = [measure.used for measured, measure in trial.measures.items() if measured not in HEADLINE_METRICS]
+    result = CaseResult(
+        **name.model_dump(),
+        **{metric: values.pop(metric, None) for metric in HEADLINE_METRICS},  # type: ignore[arg-type]
+        outcome=outcome,
+        message=trial.remark if error is None else str(error),
+        measured=values,
+        limits={measured: _finite(measure.limit) for measured, measure in trial.measures.items()},
+        limit_used=_finite(max(used, default=math.nan)),
+        user_limits=trial.limits,
+        loosened=trial.loosened,
+        calls=trial.calls,
+        compile_seconds=trial.compile_seconds,
+        latency_seconds=trial.latency_seconds,
+        gops=trial.gops,
+        examples=trial.examples,
+    )
+    return excuse(result, settings)
+
+
+def excuse(result: CaseResult, settings: Settings) -> CaseResult:
+    """A failure of an advisory or a waived case does not decide."""
+    if result.outcome in FAILURES and result.tier == "advisory":
+        result.outcome = "differs"
+    elif result.outcome in FAILURES and (waiver := settings.waiver_for(result.id)):
+        result.outcome, result.waived_outcome, result.waiver = "waived", result.outcome, waiver.reason
+    return result
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

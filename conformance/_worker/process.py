@@ -1,0 +1,146 @@
+"""The parent's side of a worker process."""
+
+import os
+import pickle
+import queue
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from conformance._errors import Crashed, DeviceError, TimedOut
+from conformance._worker.host import Host
+from conformance._worker.serve import GRACE, pump
+
+# The pipes move away from the standard streams before anything is imported, so that a driver may print freely.
+_BOOT = """
+import os, sys
+requests, replies = open(os.dup(0), "rb"), open(os.dup(1), "wb")
+os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+os.dup2(2, 1)
+sys.path[:] = sys.argv[1:]
+from conformance._worker.serve import serve
+serve(requests, replies)
+os._exit(0)
+"""
+_POLL = 0.2  # seconds
+_LAST_BYTES = 16_384
+_LAST_LINES = 12
+_DUMP = re.compile(r"^(Fatal Python error: |Timeout \(\d+:)", re.MULTILINE)
+_FRAME = re.compile(r'File "(?:.*[/\\])?(.+?)", line (\d+) in (\S+)')
+
+
+class WorkerProcess:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (it lives as long as the process)
+        self._process = subprocess.Popen(
+            [sys.executable, "-u", "-c", _BOOT, *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            start_new_session=True,  # Ctrl-C is for the parent, which then ends the worker in order
+        )
+        self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._reader = threading.Thread(target=pump, args=(self._process.stdout, self._replies), daemon=True)
+        self._reader.start()
+
+    def call(self, method: str, *arguments: Any, meanwhile: Callable[[], object] | None = None) -> Any:
+        assert self._process.stdin is not None
+        # Importing a plugin is not the device's doing, so a short time-out does not apply to it.
+        timeout = max(self._timeout, 60.0) if method == "choose" else self._timeout
+        payload = pickle.dumps((method, *arguments), pickle.HIGHEST_PROTOCOL)
+        with suppress(OSError):  # a worker that has died is reported below
+            pickle.dump((timeout, payload), self._process.stdin, pickle.HIGHEST_PROTOCOL)
+            self._process.stdin.flush()
+        deadline = time.monotonic() + timeout + GRACE
+        try:
+            if meanwhile:
+                meanwhile()
+        except Exception:
+            self._receive(method, deadline, timeout)  # or the next call would get this one's reply
+            raise
+        reply = self._receive(method, deadline, timeout)
+        try:
+            value = pickle.loads(reply)
+        except Exception as error:
+            raise DeviceError(f"the result cannot leave the worker process: {error}") from None
+        if isinstance(value, Exception):
+            raise value
+        return value
+
+    def close(self) -> None:
+        """Hang up, let the worker tear its device down, and end it with all that it started."""
+        assert self._process.stdin is not None
+        try:
+            with suppress(OSError):
+                self._process.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(GRACE)
+        finally:
+            self._kill()
+            self._log.close()
+
+    def _receive(self, method: str, deadline: float, timeout: float) -> bytes:
+        reply = None
+        while True:
+            alive = self._process.poll() is None and time.monotonic() < deadline
+            with suppress(queue.Empty):
+                reply = self._replies.get(timeout=_POLL)
+                break
+            if not alive:  # a child of the worker may hold the pipe open
+                break
+        if reply is not None:
+            return reply
+        overdue = time.monotonic() >= deadline and self._process.poll() is None
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(0 if overdue else GRACE)
+        self._kill()
+        raise self._death(method.replace("_", " "), overdue, timeout)
+
+    def _kill(self) -> None:
+        if sys.platform != "win32":
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
+        self._reader.join(_POLL)
+        if self._process.stdout and not self._reader.is_alive():
+            self._process.stdout.close()
+
+    def _death(self, during: str, overdue: bool, timeout: float) -> Crashed | TimedOut:
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LAST_BYTES))
+        output, *dump = _DUMP.split(self._log.read().decode(errors="replace"), maxsplit=1)
+        lines = []
+        # The main thread comes last in the interpreter's dump, and its innermost frame first.
+        if dump and (frame := _FRAME.search(dump[1].rpartition("(most recent call first)")[2])):
+            lines.append("it was at {}:{} in {}".format(*frame.groups()))
+        if last := output.strip().splitlines()[-_LAST_LINES:]:
+            lines += ["its last output:", *(f"  {line}" for line in last)]
+        if overdue or (dump and dump[0].startswith("Timeout")):
+            return TimedOut("\n".join([f"no answer to {during} within {timeout:g} s (--device-timeout)", *lines]))
+        status = self._process.returncode
+        how = f"exited with status {status}"
+        if -status in set(signal.Signals):
+            how = f"was killed by {signal.Signals(-status).name} ({signal.strsignal(-status)})"
+        return Crashed("\n".join([f"the worker {how} during {during}", *lines]))
+
+
+class InProcess:
+    """The same calls without a worker, for debuggers. Nothing contains a crash or ends a hang."""
+
+    def __init__(self) -> None:
+        self._host = Host()
+
+    def call(self, method: str, *arguments: Any, meanwhile: Callable[[], object] | None = None) -> Any:
+        return self._host.dispatch(method, *arguments)
+
+    def close(self) -> None:
+        with suppress(Exception):  # the error that led here is the one to report
+            self._host.tear_down()

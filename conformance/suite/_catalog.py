@@ -1,0 +1,104 @@
+"""Cases, and the tables that they come from."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from conformance._formats import parse_format
+from conformance._profile import Profile
+from conformance._results import CaseName, Tier
+from conformance._trial import Trial
+from conformance._weights import Weights
+
+Row = TypeVar("Row")
+
+# Just under, at and just over the widths of vectors and tiles.
+NEAR_TILES = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257)
+FEW_NEAR_TILES = (1, 3, 7, 8, 9, 15, 16, 17, 31, 33, 65, 129)
+# Mostly 1, so that a device without batches still meets most of the other sizes.
+BATCHES = (1, 1, 2, 1, 1, 3, 1, 1, 5, 1, 1, 9)
+# Past registers of 3, 8 and 16 bits, by so much that what is left in the register is still a plausible size.
+PAST_REGISTERS = (2**3 + 3, 2**8 + 3, 2**16 + 3)
+
+
+def any_profile(profile: Profile) -> bool:
+    return True
+
+
+def floats(profile: Profile) -> bool:
+    return not profile.quantized
+
+
+def int8(profile: Profile) -> bool:
+    return profile.quantized
+
+
+def wide_range(profile: Profile) -> bool:
+    """Float profiles with float32's exponents throughout."""
+    formats = (profile.operand, profile.accumulator, profile.result)
+    return floats(profile) and all(parse_format(name).exponent_bits == 8 for name in formats)
+
+
+@dataclass(frozen=True)
+class Case:
+    group: str
+    name: str
+    tier: Tier
+    quick: bool
+    applies: Callable[[Profile], bool]
+    body: Callable[[Trial], None]
+    weights: Weights | None
+
+    def named_for(self, profile: Profile) -> CaseName:
+        case_id = f"{self.group}/{self.name}[{profile.name}]"
+        return CaseName(id=case_id, group=self.group, profile=profile.name, tier=self.tier)
+
+
+class Group:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.members: list[Case] = []
+
+    def cases(
+        self,
+        table: Mapping[str, Row],
+        *,
+        tier: Tier = "extended",
+        quick: int | Collection[str] = (),
+        applies: Callable[[Profile], bool] = any_profile,
+    ) -> Callable[[Callable[[Trial, Row], None]], Callable[[Trial, Row], None]]:
+        """Make a case of each row. Level `quick` has the core cases, and the rows named or else every nth."""
+        chosen = list(table)[quick - 1 :: quick] if isinstance(quick, int) else quick
+        assert set(chosen) <= set(table)
+
+        def register(body: Callable[[Trial, Row], None]) -> Callable[[Trial, Row], None]:
+            for name, row in table.items():
+                is_quick = tier == "core" or name in chosen
+                weights = row if isinstance(row, Weights) else None
+                self.members.append(Case(self.name, name, tier, is_quick, applies, _bound(body, row), weights))
+            return body
+
+        return register
+
+
+def _bound(body: Callable[[Trial, Row], None], row: Row) -> Callable[[Trial], None]:
+    return lambda trial: body(trial, row)
+
+
+def sweep(sizes: Sequence[int], axes: int) -> Iterator[tuple[int, ...]]:
+    """A batch and a size for each axis. Every axis takes every size once, and no row is large in all of them."""
+    for row, batch in zip(range(len(sizes)), itertools.cycle(BATCHES)):
+        yield batch, *(sizes[(row + axis * len(sizes) // axes) % len(sizes)] for axis in range(axes))
+
+
+def all_pairs(*factors: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
+    """Rows in which each value of any factor meets each value of any other: an orthogonal array over a prime."""
+    prime = next(p for p in (3, 5, 7, 11) if p >= max(len(factors), *map(len, factors)))
+    for first, step in itertools.product(range(prime), repeat=2):
+        yield tuple(factor[(first + column * step) % prime % len(factor)] for column, factor in enumerate(factors))
+
+
+def label(*sizes: int | Sequence[int]) -> str:
+    """Sizes as part of a case's name: 3x5."""
+    return "x".join(str(size) if isinstance(size, int) else label(*size) for size in sizes)

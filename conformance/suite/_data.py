@@ -1,0 +1,107 @@
+"""Kinds of data. Each finds faults that the others miss."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conformance._formats import FLOAT32, parse_format
+from conformance._profile import Profile
+from conformance._random import Random, Shape
+
+Values = NDArray[Any]
+
+
+class Data:
+    """Zero-mean values with full significands, which show lost precision.
+
+    None is near zero, so in float32 a missing term shows too. Weights keep the outputs near 1, whatever they sum.
+    """
+
+    def __init__(self, random: Random, profile: Profile) -> None:
+        self.random = random
+        self.profile = profile
+
+    def values(self, shape: Shape) -> Values:
+        return self.random.signed(self.random.uniform(shape, 0.5, 1.5))
+
+    def weights(self, shape: Shape) -> Values:
+        return self.values(shape) / np.float32(math.sqrt(math.prod(shape[1:])))
+
+    def bias(self, count: int) -> Values:
+        return self.values([count])
+
+    def samples(self, shapes: Sequence[Shape]) -> list[tuple[Values, ...]]:
+        """Inputs for each run of one load. In the second all are negative, so that a padding zero cannot hide."""
+        return [tuple(self.values(shape) for shape in shapes), tuple(-np.abs(self.values(shape)) for shape in shapes)]
+
+
+class Integers(Data):
+    """Small integers, never zero. Every format holds them exactly, so a missing or misplaced term costs at least 1."""
+
+    def values(self, shape: Shape) -> Values:
+        return self.random.signed(self.random.integers(shape, 1, 3))
+
+    def weights(self, shape: Shape) -> Values:
+        short = math.prod(shape[1:]) <= 256  # longer sums must stay in the exact range of a narrow result
+        return self.random.signed(self.random.integers(shape, 1, 2 if short else 1))
+
+
+class FullRange(Data):
+    """For int8: every stored value, a zero point away from 0, and a different scale in each channel."""
+
+    def __init__(self, random: Random, profile: Profile) -> None:
+        super().__init__(random, profile)
+        self.offset = 0.0 if profile.power_of_two else float(random.signed(random.uniform([1], 0.15, 0.4))[0])
+
+    def values(self, shape: Shape) -> Values:
+        return self.random.uniform(shape, self.offset - 1, self.offset + 1)
+
+    def weights(self, shape: Shape) -> Values:
+        gains = self.random.uniform([shape[0], *[1] * (len(shape) - 1)], 0.8, 2.0)
+        return self.random.uniform(shape) * gains / np.float32(math.sqrt(math.prod(shape[1:])))
+
+    def bias(self, count: int) -> Values:
+        return self.random.uniform([count], -0.5, 0.5)
+
+    def samples(self, shapes: Sequence[Shape]) -> list[tuple[Values, ...]]:
+        negative = tuple(self.random.uniform(shape, self.offset - 1, 0) for shape in shapes)
+        return [tuple(self.values(shape) for shape in shapes), negative]
+
+
+class SameSign(Data):
+    """Positive throughout, so that nothing cancels: a narrow accumulator overflows or stalls, and a bias adds up."""
+
+    def values(self, shape: Shape) -> Values:
+        return self.random.uniform(shape, 0.25, 1.0)
+
+    def weights(self, shape: Shape) -> Values:
+        return self.values(shape)
+
+    def samples(self, shapes: Sequence[Shape]) -> list[tuple[Values, ...]]:
+        return [tuple(self.values(shape) * np.float32(gain) for shape in shapes) for gain in (1.0, 0.6)]
+
+
+class Representable(Data):
+    """Every significand bit that the profile's operands have, and no more: only the result may be rounded."""
+
+    def values(self, shape: Shape) -> Values:
+        return parse_format(self.profile.operand).round(super().values(shape))
+
+    def weights(self, shape: Shape) -> Values:
+        return self.values(shape)
+
+
+def structural(profile: Profile) -> type[Data]:
+    """The data on which one wrong term shows in this profile."""
+    if profile.quantized:
+        return FullRange
+    narrow = any(parse_format(name) != FLOAT32 for name in (profile.operand, profile.accumulator, profile.result))
+    return Integers if narrow else Data
+
+
+def realistic(profile: Profile) -> type[Data]:
+    """Data that stays in range through several layers."""
+    return FullRange if profile.quantized else Data

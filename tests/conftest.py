@@ -1,0 +1,55 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@dataclass
+class SuiteRun:
+    status: int
+    output: str
+    folder: Path
+
+    @property
+    def report(self):
+        assert (self.folder / "report.json").is_file(), self.output
+        return json.loads((self.folder / "report.json").read_text("utf-8"))
+
+    @property
+    def cases(self):
+        return {case["id"]: case for case in self.report["cases"]}
+
+    @property
+    def outcomes(self):
+        return {case_id: case["outcome"] for case_id, case in self.cases.items()}
+
+
+@pytest.fixture(scope="session")
+def run_suite(tmp_path_factory):
+    """Runs `pytest --device=DEVICE` as a user would: in a process of its own, by default in an empty folder."""
+
+    def run(device, *args, options=None, env=None, cwd=None):
+        folder = tmp_path_factory.mktemp("run")
+        command = [sys.executable, "-m", "pytest", f"--device={device}", f"--device-report={folder / 'report'}"]
+        command += [f"--device-option={key}={value}" for key, value in (options or {}).items()]
+        done = subprocess.run(
+            [*command, *map(str, args)],
+            cwd=cwd or folder,
+            env=os.environ | {key: str(value) for key, value in (env or {}).items()},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        return SuiteRun(done.returncode, done.stdout, folder / "report")
+
+    return run
