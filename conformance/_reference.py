@@ -128,7 +128,11 @@ def accumulator_scale(node: nodes.Node) -> Floats:
 
 def steps(node: nodes.Node, stored: Sequence[Floats]) -> Floats:
     """An int8 node's result in steps of its output's scale, not yet rounded."""
-    return real_result(node, stored) / quantization(node.output).scale
+    if isinstance(node, nodes.MaxPool | nodes.Relu | nodes.Reshape):  # the scale stays, and so cancels
+        return apply(node, [stored[0] - quantization(node.output).zero_point])
+    result = real_result(node, stored)
+    result /= quantization(node.output).scale
+    return result
 
 
 def store(tensor: Tensor, whole_steps: Floats) -> Floats:

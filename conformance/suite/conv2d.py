@@ -135,7 +135,18 @@ TINY = {
     for size, (kernel, pad), stride in itertools.product([(1, 1), (2, 3)], [(1, 1), (3, 1), (5, 3)], [1, 2])
 }
 
+# A stride longer than the kernel skips pixels. Padded to 11, with windows at 0, 3, 6 and 9, the image starts and ends
+# at every place in that pattern: flush with a window, inside one, or between two.
+_EXTENTS = list(itertools.product(range(4), (11, 10, 9, 8)))
+SKIPPING = {
+    f"skipping-p{label(top, left, 11 - bottom, 11 - right)}": one(
+        "conv", (1, 3, bottom - top, right - left), 4, 2, strides=3, pads=(top, left, 11 - bottom, 11 - right)
+    )
+    for (top, bottom), (left, right) in zip(_EXTENTS, _EXTENTS[8:] + _EXTENTS[:8], strict=True)
+}
 
+
+@group.cases(SKIPPING, quick=list(SKIPPING)[:8])
 @group.cases(BORDERS, quick=3)
 @group.cases(SAME, quick=["same-k2-s1-p0x1", "same-k4-s1-p2x1", "same-k3-s2-p0x1"])
 @group.cases(TINY, quick=["tiny-1x1-k1-s2-p1", "tiny-2x3-k5-s1-p3"])

@@ -51,8 +51,7 @@ def _tails(operators: dict[str, Callable[[Shape], Build]]) -> dict[str, Build]:
 
 
 def _long_axes(operators: dict[str, Callable[[Shape], Build]]) -> dict[str, Build]:
-    shapes = [[n if axis == long else 3 for axis in range(4)] for n in PAST_REGISTERS[1:] for long in range(4)]
-    shapes = [[1 if axis == 0 and size == 3 else size for axis, size in enumerate(shape)] for shape in shapes]
+    shapes = [s for n in PAST_REGISTERS[1:] for s in [(n, 1, 1, 2), (1, n, 2, 1), (1, 2, n, 1), (1, 2, 1, n)]]
     return {f"long-{name}-{label(shape)}": on(shape) for name, on in operators.items() for shape in shapes}
 
 
@@ -122,7 +121,8 @@ def _pool(
     operator: str, include: bool | None, kernel: Sequence[int], strides: Sequence[int], pads: Sequence[int], size: Shape
 ) -> tuple[str, Build]:
     pads = [min(pad, kernel[side % 2] - 1) for side, pad in enumerate(pads)]
-    name = f"{operator}{'-counting-pads' if include else ''}-{label(size)}-k{label(kernel)}-s{label(strides)}-p{label(pads)}"
+    window = f"{label(size)}-k{label(kernel)}-s{label(strides)}-p{label(pads)}"
+    name = f"{operator}-counting-pads-{window}" if include else f"{operator}-{window}"
     counting = {} if include is None else {"count_include_pad": include}
     return name, one(operator, (1, 5, *size), kernel, strides=strides, pads=pads, **counting)
 

@@ -89,9 +89,7 @@ def _sums_long(profile: Profile) -> bool:
 
 
 @group.cases(_named("same-sign", LONG_SUMS, "conv", "depthwise"), quick=1)
-@group.cases(
-    _named("same-sign", LONG_SUMS, *list(LONG_SUMS.keys() - {"conv", "depthwise"})), quick=1, applies=_sums_long
-)
+@group.cases(_named("same-sign", LONG_SUMS, *(LONG_SUMS.keys() - {"conv", "depthwise"})), quick=1, applies=_sums_long)
 @group.cases({"same-sign-softmax": one("softmax", (4, 4096))}, quick=1, applies=lambda p: floats(p) and _sums_long(p))
 def accumulator(trial: Trial, build: Build) -> None:
     """A narrow or truncating accumulator, in every operator that sums."""

@@ -38,7 +38,7 @@ def _each(pick: Pick, choices: Sequence[T], count: int) -> list[T]:
 
 
 def _conv(pick: Pick, shape: Sequence[int]) -> Step:
-    groups = pick([1, 1, 1, *(n for n in range(2, shape[1] + 1) if shape[1] % n == 0)][:7] + [shape[1]])
+    groups = pick([1, 1, 1, *[n for n in range(2, shape[1]) if shape[1] % n == 0][:4], shape[1]])
     return {
         "op": "conv",
         "filters": groups * pick(_SIZES if groups == 1 else _SMALL[:4]),

@@ -11,6 +11,7 @@ Floats = NDArray[np.float64]
 Pair = tuple[int, int]
 Pads = tuple[int, int, int, int]
 NO_PADS = (0, 0, 0, 0)
+_SHORT_WINDOW = 16  # up to here, combining whole shifted copies is faster than NumPy's reduction
 
 
 def pad(x: ArrayLike, pads: Pads, mode: Literal["constant", "reflect"] = "constant", value: float = 0.0) -> Floats:
@@ -85,7 +86,11 @@ def softmax(x: ArrayLike, axis: int = -1) -> Floats:
 
 
 def _pool(combine: np.ufunc, x: Floats, kernel: Pair, strides: Pair) -> Floats:
-    rows = sliding_window_view(x, kernel[0], axis=2)[:, :, :: strides[0]]
-    x = reduce(combine, np.moveaxis(rows, -1, 0))
-    columns = sliding_window_view(x, kernel[1], axis=3)[:, :, :, :: strides[1]]
-    return np.array(reduce(combine, np.moveaxis(columns, -1, 0)))
+    rows = _combined(combine, sliding_window_view(x, kernel[0], axis=2)[:, :, :: strides[0]])
+    return _combined(combine, sliding_window_view(rows, kernel[1], axis=3)[:, :, :, :: strides[1]])
+
+
+def _combined(combine: np.ufunc, windows: Floats) -> Floats:
+    if windows.shape[-1] > _SHORT_WINDOW:
+        return np.asarray(combine.reduce(windows, axis=-1))
+    return np.array(reduce(combine, np.moveaxis(windows, -1, 0)))
