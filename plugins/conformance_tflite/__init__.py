@@ -28,14 +28,18 @@ __all__ = [
     "write_model",
 ]
 
-_DEFAULT_KERNELS = "optimized"
-_KERNEL_NAMES = {"reference": "reference kernels", "optimized": "optimised kernels", "xnnpack": "XNNPACK"}
+_KERNEL_NAMES = {
+    "default": "its default kernels",
+    "xnnpack": "XNNPACK alone",
+    "optimized": "its optimised kernels",
+    "reference": "its reference kernels",
+}
 
 
 class TFLite(conformance.Device):
     def __init__(self, runtime: Runtime, options: conformance.Options) -> None:
         self._runtime = runtime
-        self._kernels: str = options["kernels"] or _DEFAULT_KERNELS
+        self._kernels: str = "optimized" if options["delegate"] else options["kernels"]  # XNNPACK would hide leftovers
         self._threads: int = options["threads"]
         self.name = f"{runtime.name} with {options['delegate'] or _KERNEL_NAMES[self._kernels]}"
         if runtime.target.host:
@@ -85,7 +89,7 @@ def _delegate_kind(device: TFLite, runtime: Runtime, library: str) -> str:
 @conformance.hookimpl
 def conformance_options() -> list[Option]:
     return [
-        Option("kernels", f"the runtime's own kernels; {_DEFAULT_KERNELS} unless a delegate is given", choices=KERNELS),
+        Option("kernels", "which of the runtime's own kernels compute", default="default", choices=KERNELS),
         Option("delegate", "the library of an external delegate, by name or path"),
         Option("delegate_option", "delegate_option.KEY=VALUE is passed to the delegate", dict),
         Option("runtime", "the runtime's package; by default the first that is installed", choices=RUNTIMES),
@@ -103,7 +107,7 @@ def conformance_identity(options: conformance.Options) -> str | None:
 @conformance.hookimpl
 def conformance_device(options: conformance.Options) -> Iterator[TFLite]:
     library = options["delegate"]
-    if library and options["kernels"]:
+    if library and options["kernels"] != "default":
         raise DeviceUnavailable("a delegate replaces the runtime's kernels: give `delegate` or `kernels`, not both.")
     if options["delegate_option"] and not library:
         raise DeviceUnavailable("`delegate_option` needs a delegate: add delegate=LIBRARY.")

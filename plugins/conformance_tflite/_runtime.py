@@ -1,5 +1,6 @@
 """A TFLite runtime on a target, as the host sees it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,8 +15,16 @@ from conformance_tflite._writer import layout
 
 RUNTIMES = ("litert", "tflite-runtime")
 
-_RESOLVERS = {"reference": "BUILTIN_REF", "optimized": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "xnnpack": "BUILTIN"}
+_RESOLVERS = {
+    "default": "BUILTIN",  # XNNPACK, and the optimised kernels for what it leaves
+    "xnnpack": "BUILTIN",
+    "optimized": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
+    "reference": "BUILTIN_REF",
+}
 KERNELS = tuple(_RESOLVERS)
+
+# The runtime has no such kernel, or a kernel's own check refuses the model.
+_REFUSAL = re.compile(r"Didn't find op for builtin opcode|Node number \d+ \((?!DELEGATE)[A-Z0-9_]+\) failed to prepare")
 
 
 class Runtime:
@@ -52,8 +61,8 @@ class Runtime:
                 _agent.load, self._handle, model, _RESOLVERS[kernels], self._delegate, threads
             )
         except TargetError as error:
-            if "Didn't find op for builtin opcode" in str(error):
-                raise Unsupported(f"{self.name}: {str(error).split('. ')[0]}") from None
+            if _REFUSAL.search(str(error)):
+                raise Unsupported(f"{self.name} refuses the model: {' '.join(str(error).split())}") from None
             raise
         try:
             if left and self._delegate is not None:
