@@ -14,7 +14,7 @@ DEFAULTS = {
     "library_key": "_ge_attr_op_kernel_lib_name",
     "output_name": "{node}:0:{tensor}",
     "failure_status": 255,
-    "failures": [],  # (pyACL function, which call of it, status)
+    "failures": [],  # (pyACL function, which call of it, status), in the first process only
 }
 
 

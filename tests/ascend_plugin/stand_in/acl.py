@@ -21,6 +21,8 @@ import onnxruntime
 
 HOME = Path(__file__).resolve().parents[2]
 SETTINGS = json.loads((HOME / "settings.json").read_text())
+FIRST_IMPORT = not (HOME / "imported").exists()
+(HOME / "imported").touch()
 MEMORY = 2**35
 DEVICES = 2
 
@@ -37,7 +39,7 @@ class State:
         self.thread = threading.local()
         self.calls = []  # (name, how many times so far)
         self.counts = Counter()
-        self.failures = {(name, count): status for name, count, status in SETTINGS["failures"]}
+        self.failures = {(name, count): status for name, count, status in SETTINGS["failures"] if FIRST_IMPORT}
         self.misuses = []
         self.message = None
 

@@ -1,0 +1,46 @@
+"""`pytest --device=ascend`, as a user runs it, on the stand-ins."""
+
+import pytest
+
+from ascend_plugin.toolkit import Toolkit
+
+CORE = [
+    *(f"conv2d/C{layer}" for layer in range(1, 13)),
+    "harris/mosaic-1x120x161-block2",
+    "resnet/resnet18-seeded",
+    "resnet/resnet50-seeded",
+    "lifecycle/setup-after-teardown",
+]
+
+
+def selecting(cases):
+    return "-k", " or ".join(f"{case.partition('/')[2]}[" for case in cases)
+
+
+@pytest.mark.parametrize("profile", ["fp32", "fp16"])
+def test_layers_harris_and_resnets_pass_on_the_device(run_suite, tmp_path, profile):
+    toolkit = Toolkit(tmp_path)
+    run = run_suite("ascend", "--device-level=quick", f"--device-profile={profile}", *selecting(CORE), env=toolkit.env)
+    assert run.status == 0, run.output
+    assert {case: run.outcomes[f"{case}[{profile}]"] for case in CORE} == dict.fromkeys(CORE, "passed")
+    assert run.report["device"]["kind"] == "simulator"
+    sessions = toolkit.sessions()
+    assert max(session["runs"] for session in sessions) >= len(CORE)
+    assert not any(session["leaks"] or session["misuses"] for session in sessions)
+
+
+def test_a_lost_device_crashes_one_case_and_is_set_up_again(run_suite, tmp_path):
+    toolkit = Toolkit(tmp_path, failures=[("rt.synchronize_stream", 1, 507010)], libraries={"PadV3": "aicpu_tf_kernel"})
+    cases = ["conv2d/C5", "conv2d/C8", "harris/mosaic-1x120x161-block2"]
+    run = run_suite("ascend", "--device-level=quick", "--device-profile=fp16", *selecting(cases), env=toolkit.env)
+    assert [run.outcomes[f"{case}[fp16]"] for case in cases] == ["crashed", "passed", "unsupported"]
+    assert run.status != 0
+    assert "heartbeat is lost" in run.output
+    assert "PadV3 to the AI CPU" in str(run.cases[f"{cases[-1]}[fp16]"])
+
+
+def test_a_machine_without_cann_gets_a_cause_and_a_remedy(run_suite):
+    run = run_suite("ascend", "--device-level=quick")
+    assert run.status != 0
+    assert "pyACL cannot be imported" in run.output
+    assert "set_env.sh" in run.output
