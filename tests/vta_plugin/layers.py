@@ -1,11 +1,14 @@
 """int8 convolutions for the tests of the vta plugin, with and without TVM."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import conformance
 from conformance._profile import PROFILES
 from conformance._quantize import for_profile
 from conformance._reference import steps
+from conformance.nodes import Quantization
 from conformance_vta._hardware import Hardware
 
 DEFAULT = Hardware(batch=1, block=16, input_depth=2048, weight_depth=1024, accumulator_depth=2048, micro_op_depth=8192)
@@ -20,6 +23,13 @@ def convolution(shape, filters, kernel, *, bias=True, then=None, profile="int8-p
     program = graph.program(*(then(graph, result) if then else [result]))
     program, (inputs,) = for_profile(program, [{"input0": random.normal(size=shape)}], PROFILES[profile], output_range)
     return program, inputs
+
+
+def with_shift(program, shift):
+    (conv,) = program.nodes
+    scale = conv.inputs[0].quantization.scale * float(conv.weight_scales[0]) * 2.0**shift
+    output = replace(conv.output, quantization=Quantization(scale, 0))
+    return replace(program, nodes=(replace(conv, output=output),), outputs=(output,))
 
 
 def ties_upwards(program, inputs):

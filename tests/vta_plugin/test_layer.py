@@ -6,19 +6,11 @@ import numpy as np
 import pytest
 
 import conformance
-from conformance.nodes import Quantization
 from conformance_golden import conv2d
 from conformance_vta._layer import read_layer
-from vta_plugin.layers import convolution, ties_upwards
+from vta_plugin.layers import convolution, ties_upwards, with_shift
 
 SHAPE = (1, 5, 9, 8)
-
-
-def with_shift(program, shift):
-    (conv,) = program.nodes
-    scale = conv.inputs[0].quantization.scale * float(conv.weight_scales[0]) * 2.0**shift
-    output = replace(conv.output, quantization=Quantization(scale, 0))
-    return replace(program, nodes=(replace(conv, output=output),), outputs=(output,))
 
 
 @pytest.mark.parametrize("bias", [True, False])
