@@ -24,7 +24,12 @@ def probe_precision(device: Calls, profile: Profile) -> list[str]:
     kept = _bits(_answer(device, profile, _identity, ladder), ladder)
     if kept is not None and kept < min(operand, accumulator, result):
         return [f"declared {profile}, but operands keep {kept} significand bits{_FORMAT_NAMES.get(kept, '')}"]
-    # A sum of ones stops growing, or loses its last term, once it passes the accumulator's exact range.
+    if profile.rounding == "nearest" and kept is not None:
+        bits = min(accumulator, result)
+        above_half = 0.75 * 2.0 ** (1 - bits)  # of the gap between 1 and the next number
+        if _answer(device, profile, _plus_one, np.array([above_half]))[0] == 1:
+            return [f"declared {profile}, but results are rounded toward zero"]
+    # This sum climbs past the exact range of a 16-bit accumulator, and cancels down to 3.
     cancelled = _answer(device, profile, _cancelling_sum, np.ones(1))
     if kept is not None and accumulator > 14 and 0 < abs(cancelled[0] - 3) < _TERMS:
         return [f"declared {profile}, but {_TERMS:,} small integers do not sum exactly: the accumulator is too narrow"]
@@ -41,6 +46,10 @@ def _bits(answers: np.ndarray, ladder: np.ndarray) -> int | None:
 def _identity(graph: Graph) -> Program:
     x = graph.input((1, _CHANNELS, _SIDE, _SIDE))
     return graph.program(graph.conv2d(x, np.eye(_CHANNELS)[:, :, None, None]))
+
+
+def _plus_one(graph: Graph) -> Program:
+    return graph.program(graph.add(graph.input((1, _CHANNELS, _SIDE, _SIDE)), 1))
 
 
 def _cancelling_sum(graph: Graph) -> Program:

@@ -63,6 +63,9 @@ class _Calibrator:
             return [constant.value.astype(np.float64)]
         node = replace(original, inputs=tuple(self.tensors[tensor.name] for tensor in original.inputs))
         node = replace(node, **self._parameters(node))
+        if isinstance(node, nodes.Weighted) and self.power_of_two and original.inputs[0] not in self.program.inputs:
+            assert isinstance(original, nodes.Weighted)
+            node = _bias_corrected(node, original, batches[0])
         count = max(map(len, batches))  # a constant has one value for all samples
         results = [real_result(node, [batch[index % len(batch)] for batch in batches]) for index in range(count)]
         chosen = self._output_quantization(node, results)
@@ -126,6 +129,17 @@ class _Calibrator:
     def _quantized(self, tensor: Tensor, chosen: Quantization) -> Tensor:
         self.tensors[tensor.name] = replace(tensor, quantization=chosen)
         return self.tensors[tensor.name]
+
+
+def _bias_corrected(node: nodes.Weighted, original: nodes.Weighted, inputs: list[Floats]) -> nodes.Weighted:
+    """One scale for all channels rounds weights so coarsely that the sums shift, and ResNet-50 misses its answers."""
+    if node.bias is None or node.weight_scales is None:
+        return node
+    filters, channels = node.weights.shape[:2]
+    means = np.mean([x.mean(axis=(0, *range(2, x.ndim))) for x in inputs], axis=0).reshape(-1, 1, channels)
+    lost = (original.weights / node.weight_scales[0] - node.weights).reshape(filters, channels, -1)
+    shift = (lost.sum(axis=2, dtype=np.float64).reshape(len(means), -1, channels) * means).sum(axis=2)
+    return replace(node, bias=node.bias + np.rint(shift).astype(np.int32).reshape(filters))
 
 
 def _finest_scale(node: nodes.Node) -> float:

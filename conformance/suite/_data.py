@@ -88,7 +88,8 @@ class Representable(Data):
     """Every significand bit that the profile's operands have, and no more: only the result may be rounded."""
 
     def values(self, shape: Shape) -> Values:
-        return parse_format(self.profile.operand).round(super().values(shape))
+        powers = self.random.integers(shape, -4, 0).astype(np.int32)  # so that a sum has bits to round away
+        return np.ldexp(parse_format(self.profile.operand).round(super().values(shape)), powers)
 
     def weights(self, shape: Shape) -> Values:
         return self.values(shape)

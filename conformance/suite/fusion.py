@@ -57,6 +57,7 @@ ACTIVATIONS: dict[str, Chain] = {
     "clip-relu": lambda g, x: g.relu(g.clip(conv(g, x), -0.5, 0.8)),
     "clip-clip": lambda g, x: g.clip(g.clip(x, -0.9, 0.6), -0.6, 0.9),
     "relu-conv": lambda g, x: conv(g, g.relu(x)),
+    "relu-strided-padded-pointwise": lambda g, x: g.conv(g.relu(x), SIDE, 1, strides=2, pads=1),
     "conv-relu-max_pool": lambda g, x: g.max_pool(g.relu(conv(g, x)), 2, strides=2),
     "conv-relu-average_pool": lambda g, x: g.average_pool(g.relu(conv(g, x)), 2, strides=2),
     "conv-average_pool-relu": lambda g, x: g.relu(g.average_pool(conv(g, x), 2, strides=2)),

@@ -1,0 +1,110 @@
+"""A plugin file for the tests. It computes with the numpy plugin, logs its life cycle, and misbehaves as told."""
+
+import ctypes
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+import conformance
+from conformance_numpy import NumpyDevice
+
+
+def log(options, event):
+    if "log" in options:
+        with Path(options["log"]).open("a") as file:
+            print(event, os.getpid(), file=file)
+
+
+class Scripted(conformance.Device):
+    name, kind = "Scripted", "simulator"
+
+    def __init__(self, options):
+        self.options, self.case, self.runs, self.clock = options, "", 0, 100
+        self.name += options.get("index", "")
+        self.profiles = [
+            conformance.Profile("acme19", operand="e8m12") if name == "acme19" else name
+            for name in options.get("profiles", "fp32").split(",")
+        ]
+        self.groups = options.get("groups", "lifecycle").split(",")
+
+    def temperature(self, offset=0):
+        return 40 + offset
+
+    @contextmanager
+    def load(self, program):
+        acts = any(part in self.case for part in self.options.get("on", "").split(","))
+        act = self.options.get("act") if acts else None
+        if act == "decline":
+            raise conformance.Unsupported("no such kernel")
+        if act == "abort-on-stride" and any(max(getattr(node, "strides", [1])) > 1 for node in program.nodes):
+            os.abort()
+        with NumpyDevice().load(program) as run:
+            yield lambda inputs: self.misbehave(act, inputs, run(inputs))
+
+    def misbehave(self, act, inputs, outputs):
+        ((name, y),) = outputs.items()
+        self.runs += 1
+        if act == "segfault":
+            print("driver: page fault at 0x0")
+            ctypes.string_at(0)
+        if act in ("hang", "hang-in-c"):
+            log(self.options, "hanging")
+            if act == "hang-in-c":
+                ctypes.PyDLL(None).sleep(600)
+            time.sleep(600)
+        if act == "scribble":
+            inputs["input0"][...] = 0
+        wrong = {
+            "exit": lambda: sys.exit(0),
+            "raise": lambda: 1 / 0,
+            "lost": self.lose,
+            "shape": lambda: {name: y[0]},
+            "dtype": lambda: {name: y.astype(np.float64)},
+            "name": lambda: {"output": y},
+            "list": lambda: [y],
+            "nan": lambda: {name: y * np.float32(np.nan)},
+            "offset": lambda: {name: y + np.float32(0.01)},
+            "first-run": lambda: {name: y + np.float32(self.runs == 1)},
+        }
+        return wrong.get(act, lambda: outputs)()
+
+    def lose(self):
+        raise conformance.DeviceLost("unplugged")
+
+
+@conformance.hookimpl
+def conformance_device(options):
+    log(options, "setup")
+    if options.get("setup") == "never" or (
+        options.get("setup") == "once" and "reset" in Path(options["log"]).read_text()
+    ):
+        raise conformance.DeviceUnavailable("no card found. Plug one in.")
+    if options.get("daemon"):
+        log(options, f"daemon-{subprocess.Popen(['sleep', '600']).pid}")
+    yield Scripted(options)
+    log(options, "teardown")
+    if options.get("teardown"):
+        raise RuntimeError("the card is stuck")
+
+
+@conformance.hookimpl
+def conformance_case(device, case_id):
+    device.case = case_id
+    log(device.options, "begin")
+    yield
+    log(device.options, "end")
+
+
+@conformance.hookimpl
+def conformance_reset(options):
+    log(options, "reset")
+
+
+@conformance.hookimpl
+def conformance_identity(options):
+    return options["lock"] + options.get("index", "") if "lock" in options else None
