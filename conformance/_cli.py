@@ -5,13 +5,19 @@ import sys
 import textwrap
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
 
+from conformance._certify import NotAuthentic
 from conformance._errors import Mistake, NotRun, SetupFailed
+from conformance._files import write_atomically
+from conformance._terminal import describe_device, describe_verdict, printable
 from conformance._weights import ALL_WEIGHTS
 from conformance._worker.bench import Bench
 from conformance._worker.plugins import installed_plugins
 
 _PROBE_TIMEOUT = 60.0  # seconds
+_MOST_PROBLEMS = 20
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,11 +31,44 @@ def main(argv: Sequence[str] | None = None) -> int:
     fetch = commands.add_parser("fetch", help="download the trained weights, for a lab with no network")
     fetch.set_defaults(run=_fetch)
 
+    new = commands.add_parser("new", help="start a plugin for your own device, in the current folder")
+    new.add_argument("name", metavar="NAME")
+    new.set_defaults(run=_new)
+
+    verify = commands.add_parser(
+        "verify",
+        help="judge a certification's evidence again, without the device",
+        epilog="Exit status: 0 authentic, whatever the verdict; 1 not authentic; 2 it cannot be checked here.",
+    )
+    verify.add_argument("folder", metavar="DIR", type=Path)
+    verify.add_argument("--key", metavar="FILE", type=Path, help="require a signature by this Ed25519 public key")
+    verify.add_argument("--seed", metavar="N", type=int, help="require the seed that you issued")
+    verify.add_argument("--html", metavar="FILE", type=Path, help="write a page from the verified results")
+    verify.set_defaults(run=_verify)
+
+    sign = commands.add_parser("sign", help="sign a certification's evidence")
+    sign.add_argument("folder", metavar="DIR", type=Path)
+    sign.add_argument("--key", metavar="FILE", type=Path, required=True, help="an Ed25519 private key in PEM")
+    sign.set_defaults(run=_sign)
+
+    compare = commands.add_parser(
+        "compare",
+        help="show reports side by side, with what got worse first",
+        epilog="Exit status: 0 no regression against the first report; 1 a regression; 2 a report cannot be read.",
+    )
+    compare.add_argument("folders", nargs="+", metavar="DIR", type=Path, help="the first is the baseline")
+    compare.add_argument("--format", choices=["terminal", "markdown", "html"], default="terminal")
+    compare.add_argument("--output", metavar="FILE", type=Path, help="default: standard output")
+    compare.set_defaults(run=_compare)
+
     arguments = parser.parse_args(argv)
     try:
         return int(arguments.run(arguments))
+    except NotAuthentic as problem:
+        print(printable(f"NOT AUTHENTIC: {problem}"))
+        return 1
     except (Mistake, NotRun) as error:
-        print(f"conformance: {error}", file=sys.stderr)
+        print(printable(f"conformance: {error}"), file=sys.stderr)
         return 2
 
 
@@ -68,3 +107,74 @@ def _fetch(arguments: argparse.Namespace) -> int:
         print(f"{weights.repository}: SHA-256 verified")
     print(f"For a machine with no network, copy {path.parents[3]} and point HF_HUB_CACHE at the copy.")
     return 0
+
+
+def _new(arguments: argparse.Namespace) -> int:
+    from conformance import _scaffold
+
+    _scaffold.create(arguments.name, Path.cwd())
+    print(_scaffold.next_steps(arguments.name))
+    return 0
+
+
+def _verify(arguments: argparse.Namespace) -> int:
+    from conformance._certify.evidence import Sealed
+    from conformance._certify.signing import SIGNATURE, require_signature
+    from conformance._certify.verifying import Verification
+    from conformance._html import render_report
+
+    sealed = Sealed(arguments.folder)
+    if arguments.key:
+        signature = f"valid, by key {require_signature(sealed, arguments.key)}"
+    else:
+        signature = "present, but NOT checked without --key" if (sealed.folder / SIGNATURE).exists() else "none"
+    verification = Verification(sealed)
+    report = verification.report
+    if arguments.seed not in (None, report.seed):
+        raise NotAuthentic(f"the run has seed {report.seed}, not {arguments.seed}")
+    count = 0
+    for problem in islice(verification.problems(), _MOST_PROBLEMS):
+        print(printable(problem), flush=True)
+        count += 1
+    if count:
+        raise NotAuthentic(f"{count}{' or more' * (count == _MOST_PROBLEMS)} problem{'s' * (count > 1)}, listed above")
+    if arguments.html:
+        _save(arguments.html, render_report(report))
+    lines = [
+        f"authentic: the evidence of all {len(report.cases):,} cases supports the report",
+        describe_device(report.device),
+        f"verdict: {describe_verdict(report)}",
+        *(f"waiver: {waiver.cases}: {waiver.reason}" for waiver in report.waivers),
+        f"signature: {signature}",
+        *(f"note: {note}" for note in verification.notes),
+    ]
+    print("\n".join(map(printable, lines)))
+    return 0
+
+
+def _sign(arguments: argparse.Namespace) -> int:
+    from conformance._certify.evidence import Sealed
+    from conformance._certify.signing import SIGNATURE, sign
+
+    key_id = sign(Sealed(arguments.folder), arguments.key)
+    print(f"signed with key {key_id}: {arguments.folder / SIGNATURE}")
+    return 0
+
+
+def _compare(arguments: argparse.Namespace) -> int:
+    from conformance._compare import SideBySide, labelled
+    from conformance._report import read_report
+
+    sides = SideBySide({label: read_report(folder) for label, folder in labelled(arguments.folders).items()})
+    text = {"terminal": sides.terminal, "markdown": sides.markdown, "html": sides.html}[arguments.format]()
+    if arguments.output:
+        _save(arguments.output, text + "\n")
+    print(sides.conclusion if arguments.output else text)
+    return 1 if sides.regressions else 0
+
+
+def _save(path: Path, text: str) -> None:
+    try:
+        write_atomically(path, text.encode())
+    except (OSError, ValueError) as error:
+        raise Mistake(f"{path} cannot be written: {error}") from None

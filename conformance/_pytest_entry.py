@@ -20,6 +20,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--fail-ratio": {"metavar": "X", "type": float, "help": "allow this share of elements outside their limit"},
     "--device-config": {"metavar": "FILE", "help": "TOML with options, limits and waivers"},
     "--device-report": {"metavar": "DIR", "help": "default: conformance-report/NAME"},
+    "--device-certify": {"action": "store_true", "help": "a full run that keeps its evidence, or resumes doing so"},
 }
 
 

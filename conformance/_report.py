@@ -7,13 +7,19 @@ from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from conformance import suite
 from conformance._diagnosis import FAILURES_FOLDER
+from conformance._errors import Mistake
 from conformance._files import write_atomically
+from conformance._html import render_report
 from conformance._profile import Profile
 from conformance._results import CaseName, CaseResult, DeviceInfo, Level, Report, Scope
 from conformance._settings import Settings, matches
 from conformance._verdict import cells, overall_verdict
+
+LARGEST_REPORT = 2**28  # bytes
 
 
 def profiles_of(device: DeviceInfo) -> list[Profile]:
@@ -56,7 +62,7 @@ def assemble(
         scope=Scope(level=settings.level, profiles=list(profiles), groups=list(dict.fromkeys(c.group for c in cases))),
         started=started.isoformat(timespec="seconds"),
         suite_version=version("accel-conformance"),
-        host={"system": platform.platform(), "python": platform.python_version(), "numpy": version("numpy")},
+        host=describe_host(),
         stopped=stopped,
         notes=[*notes, *_idle_rules(settings, cases, claimed_cases(device, [p.name for p in device.profiles], "full"))],
         waivers=list(settings.waivers),
@@ -64,6 +70,11 @@ def assemble(
         cases=cases,
         deselected=deselected,
     )
+
+
+def describe_host() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", "onnx", "hypothesis")}
+    return {"system": platform.platform(), "python": platform.python_version(), **libraries}
 
 
 def _idle_rules(settings: Settings, cases: Sequence[CaseResult], claimed: Sequence[CaseName]) -> Iterator[str]:
@@ -79,7 +90,28 @@ def _idle_rules(settings: Settings, cases: Sequence[CaseResult], claimed: Sequen
 
 def write_report(folder: Path, report: Report) -> None:
     write_atomically(folder / "report.json", report.model_dump_json(indent=1, by_alias=True).encode())
+    write_atomically(folder / "report.html", render_report(report).encode())
     kept = {folder / case.artifacts for case in report.cases if case.artifacts}
     for model in folder.glob(f"{FAILURES_FOLDER}/*/model.onnx"):
         if model.parent not in kept:  # an earlier run's
             shutil.rmtree(model.parent)
+
+
+def read_report(path: Path) -> Report:
+    """From a report's folder, or from the file itself."""
+    file = path / "report.json" if path.is_dir() else path
+    try:
+        if not file.is_file():
+            raise Mistake(f"there is no report at {file}. Name a folder that `pytest --device` wrote.")
+        if file.stat().st_size > LARGEST_REPORT:
+            raise Mistake(f"{file} is over the limit of {LARGEST_REPORT:,} bytes for a report")
+        return Report.model_validate_json(file.read_bytes())
+    except OSError as error:
+        raise Mistake(f"{file} cannot be read: {error.strerror}") from None
+    except ValidationError as error:
+        raise Mistake(f"{file} is not a report that this release can read: {first_problem(error)}") from None
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    return ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))

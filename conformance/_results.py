@@ -36,6 +36,14 @@ class CaseName(Record):
     tier: Tier
 
 
+class Figure(Record):
+    kind: Literal["errors", "corners"]
+    caption: str
+    width: int = Field(gt=0)
+    height: int = Field(gt=0)
+    png: str = Field(pattern=r"^[A-Za-z0-9+/=]*$", description="In base64.")
+
+
 class CaseResult(CaseName):
     outcome: Outcome
     message: str = ""
@@ -53,6 +61,7 @@ class CaseResult(CaseName):
     gops: float | None = None
     examples: list[dict[str, Any]] = Field([], description="What a search case drew, in order.")
     diagnosis: list[str] = []
+    figures: list[Figure] = []
     repeat: str | None = Field(None, description="The command that runs a failed case again.")
     artifacts: str | None = Field(None, description="A failure's model and data, relative to the report's folder.")
     waiver: str | None = None
@@ -97,7 +106,17 @@ class Cell(Record):
     deselected: int
 
 
+class Certification(Record):
+    """Present where the run kept evidence."""
+
+    case_set: int
+    finished: bool = Field(description="Whether every case has its evidence. If not, the run can be resumed.")
+    resumed: list[str] = Field(description="When the run was taken up again.")
+
+
 class Report(Record):
+    """The report.json of accel-conformance."""
+
     schema_version: Literal[1] = Field(1, alias="schema")
     verdict: Verdict
     seed: int
@@ -107,6 +126,7 @@ class Report(Record):
     suite_version: str
     host: dict[str, str]
     stopped: str | None = Field(None, description="Why the run ended before its last case.")
+    certification: Certification | None = None
     notes: list[str] = []
     waivers: list[Waiver] = []
     cells: list[Cell]

@@ -41,6 +41,7 @@ class Settings:
     seed: int = 0
     timeout: float = 300.0
     in_process: bool = False
+    certify: bool = False
     limits: tuple[LimitRule, ...] = ()
     """Where several match a case, the last one counts."""
     waivers: tuple[Waiver, ...] = ()

@@ -37,7 +37,9 @@ def describe_verdict(report: Report) -> str:
 def summarize(report: Report) -> list[str]:
     cells = {(cell.group, cell.profile): cell for cell in report.cells}
     rows = [["passed", *report.scope.profiles]]
-    rows += [[group, *(_cell(cells.get((group, p))) for p in report.scope.profiles)] for group in report.scope.groups]
+    rows += [
+        [group, *(describe_cell(cells.get((group, p))) for p in report.scope.profiles)] for group in report.scope.groups
+    ]
     lines = [describe_device(report.device), "", *table(rows), "", *_reasons(report)]
     if own := sum(case.user_limits is not None for case in report.cases):
         loosened = sum(case.loosened for case in report.cases)
@@ -45,12 +47,17 @@ def summarize(report: Report) -> list[str]:
     return [*lines, *(f"note: {note}" for note in report.notes), f"verdict: {describe_verdict(report)}"]
 
 
+def printable(line: str) -> str:
+    """Text from someone else's files must not move the cursor, or start a line of its own."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
+
+
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["   ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
-def _cell(cell: Cell | None) -> str:
+def describe_cell(cell: Cell | None) -> str:
     if cell is None or not cell.counts:
         return "-"
     others = Counter[str]()
@@ -61,17 +68,23 @@ def _cell(cell: Cell | None) -> str:
     return ", ".join([tally, *(f"{count} {outcome}" for outcome, count in sorted(others.items()))])
 
 
+def _first_of(ids: Sequence[str]) -> str:
+    return ids[0] + (f" and {len(ids) - 1:,} more" if ids[1:] else "")
+
+
 def _reasons(report: Report) -> Iterator[str]:
     """Why cases neither passed nor failed, each reason once, and what the failures' diagnoses have in common."""
-    for outcome in ("unsupported", "not-run", "waived", "differs"):
+    for outcome in ("unsupported", "not-run", "waived"):
         cases: dict[str, list[str]] = {}
         for case in report.cases:
             if case.outcome == outcome:
                 cases.setdefault(case.waiver or case.message.partition("\n")[0], []).append(case.id)
         for reason, ids in list(cases.items())[:_MOST_REASONS]:
-            yield f"{outcome}: {ids[0]}{f' and {len(ids) - 1:,} more' if ids[1:] else ''}: {reason}"
+            yield f"{outcome}: {_first_of(ids)}: {reason}"
         if len(cases) > _MOST_REASONS:
             yield f"{outcome}: {len(cases) - _MOST_REASONS:,} more reasons are in the report"
+    if differing := [case.id for case in report.cases if case.outcome == "differs"]:
+        yield f"differs: {_first_of(differing)}: advisory, and never part of the verdict"
     for sentence, count in Counter(line for case in report.cases for line in case.diagnosis).items():
         if count > 1 and sentence.startswith("declared "):
             yield f"diagnosis: {sentence}"

@@ -48,7 +48,12 @@ def objection(report: Report) -> str | None:
         return f"{failures} of {len(report.cases)} cases failed"
     if declined:
         return f"the device declined {len(declined)} of its core cases, first {declined[0].id}: {declined[0].message}"
-    return None if _any_passed(report.cases) else "no case passed on the device"
+    if not _any_passed(report.cases):
+        return "no case passed on the device"
+    gap = next((cell for cell in report.cells if cell.verdict == "incomplete"), None)
+    if report.certification and gap:
+        return f"the certification is incomplete: the device claims {gap.group} in {gap.profile}, but passed none of it"
+    return None
 
 
 def _any_passed(cases: Sequence[CaseResult]) -> bool:

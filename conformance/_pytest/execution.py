@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from conformance import suite
+from conformance._certify.recording import CertifyingRunner
 from conformance._device import GROUPS
 from conformance._errors import CaseEnded, Mistake, NotRun, SetupFailed
 from conformance._profile import PROFILES, Profile
@@ -48,7 +49,7 @@ class Execution:
         self.bench = Bench(
             settings.plugin, settings.options, settings.timeout, in_process=settings.in_process, say=_say, run_id=run_id
         )
-        self.runner = Runner(self.bench, settings)
+        self.runner = (CertifyingRunner if settings.certify else Runner)(self.bench, settings)
         self.summary = Summary()
         self.profiles: list[Profile] = []
         self.groups: Sequence[str] = GROUPS
@@ -124,6 +125,17 @@ class Execution:
                 if isinstance(item, CaseItem) and item.case.weights:
                     with suppress(NotRun):
                         item.case.weights.fetch()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        if isinstance(self.runner, CertifyingRunner) and self.summary.device:
+            try:
+                self.runner.begin(self.summary.device, self.summary.profiles, self.summary.selected)
+            except Mistake as mistake:
+                raise pytest.UsageError(str(mistake)) from None
+            if self.runner.kept:
+                _say(f"resuming the certification: {len(self.runner.kept):,} cases keep their results")
+        return (yield)
 
     def name_of(self, item: pytest.Item) -> CaseName | None:
         """The case that an item stands for, if it has to do with the device."""

@@ -1,10 +1,12 @@
 """From pytest's command line to settings."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
 
+from conformance._certify.recording import choose_seed, require_no_evidence
 from conformance._errors import Mistake
 from conformance._pytest_entry import DEVICE_FLAGS, flag
 from conformance._settings import ConfigFile, LimitRule, Settings, read_config
@@ -33,7 +35,7 @@ def read_settings(config: pytest.Config) -> Settings:
     ]
     command += [f"{name}={flag(config, name)}" for name in _NEEDED_TO_REPEAT if flag(config, name) is not None]
     name = Path(plugin).stem if plugin.endswith(".py") else plugin
-    return Settings(
+    settings = Settings(
         plugin=plugin,
         options=file.options | options,
         profiles=tuple(dict.fromkeys(flag(config, "--device-profile") or ())),
@@ -46,6 +48,29 @@ def read_settings(config: pytest.Config) -> Settings:
         folder=here / (flag(config, "--device-report") or Path("conformance-report", name)),
         command=tuple(command),
     )
+    if flag(config, "--device-certify"):
+        return _certifying(config, settings)
+    if settings.folder and not config.option.collectonly:
+        require_no_evidence(settings.folder)
+    return settings
+
+
+def _certifying(config: pytest.Config, settings: Settings) -> Settings:
+    if settings.level != "full":
+        raise Mistake("--device-certify runs level full. Leave out --device-level.")
+    if settings.limits:
+        raise Mistake(
+            "--device-certify takes derived limits only, never loosened ones. Leave out --max-abs-error, --fail-ratio "
+            "and the config file's [[limits]]. A waiver, which the verdict shows, can excuse a case."
+        )
+    if config.getoption("tx", None):
+        raise Mistake("--device-certify speaks for one device in one process, so it refuses pytest-xdist. Add -n 0.")
+    assert settings.folder is not None
+    issued = flag(config, "--device-seed")
+    seed = choose_seed(settings.folder, issued)
+    # Repeating a failure needs the seed, and a folder other than the evidence's.
+    more = [f"--device-seed={seed}"] * (issued is None) + ["--device-report=conformance-report/repeat"]
+    return replace(settings, certify=True, seed=seed, command=(*settings.command, *more))
 
 
 def _pair(name: str, text: str) -> tuple[str, str]:

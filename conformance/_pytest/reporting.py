@@ -1,11 +1,14 @@
 """The side of a run that gathers the results: report files, terminal output and the exit status."""
 
+import shlex
 import tempfile
 from datetime import UTC, datetime
 from typing import Any
 
 import pytest
 
+from conformance._certify.evidence import MANIFEST
+from conformance._certify.recording import CertifyingRunner
 from conformance._pytest.execution import Execution, Summary
 from conformance._report import assemble, write_report
 from conformance._results import CaseResult, Report
@@ -21,6 +24,7 @@ class Reporting:
         assert settings.folder is not None
         self.config, self.settings, self.folder = config, settings, settings.folder
         self.summaries = [execution.summary]
+        self.certifier = execution.runner if isinstance(execution.runner, CertifyingRunner) else None
         self.results: dict[str, CaseResult] = {}
         self.report: Report | None = None
         self.problem: str | None = None
@@ -65,7 +69,12 @@ class Reporting:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         opened = [summary for summary in self.summaries if summary.device]
         self.problem = stopped = next((summary.stopped for summary in self.summaries if summary.stopped), None)
-        if opened and opened[0].device:
+        if self.certifier and self.certifier.record is None:
+            self.problem = stopped or "the certification did not begin, and its folder is as it was"
+        elif opened and opened[0].device:
+            if self.certifier:
+                self.results |= self.certifier.kept
+                stopped = "; ".join(filter(None, [stopped, self.certifier.unfinished])) or None
             devices = [summary.device for summary in opened if summary.device]
             if not stopped and any(name.id not in self.results for name in opened[0].selected):
                 stopped = "it was interrupted" if exitstatus == pytest.ExitCode.INTERRUPTED else "pytest stopped it"
@@ -80,15 +89,22 @@ class Reporting:
                 stopped,
                 notes,
             )
-            self.problem = objection(self.report)
-            try:
-                write_report(self.folder, self.report)
-            except OSError as error:
-                self.problem = f"the report could not be written to {self.folder}: {error.strerror}"
+            self._write(self.report)
         elif not self.problem:
             self.problem = "no worker reported on its device"
         if self.problem and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _write(self, report: Report) -> None:
+        if self.certifier:
+            self.certifier.stamp(report)
+        self.problem = objection(report)
+        try:
+            write_report(self.folder, report)
+            if self.certifier:
+                self.certifier.seal()
+        except OSError as error:
+            self.problem = f"the report could not be written to {self.folder}: {error.strerror}"
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Any:
@@ -105,6 +121,7 @@ class Reporting:
             terminalreporter.write_line(self.problem, red=True)
         if self.report and (self.folder / "report.json").is_file():
             here = self.config.invocation_params.dir
-            terminalreporter.write_line(
-                f"report: {self.folder.relative_to(here) if self.folder.is_relative_to(here) else self.folder}"
-            )
+            folder = self.folder.relative_to(here) if self.folder.is_relative_to(here) else self.folder
+            terminalreporter.write_line(f"report: {folder}")
+            if self.certifier and (self.folder / MANIFEST).is_file():
+                terminalreporter.write_line(f"check its evidence with: conformance verify {shlex.quote(str(folder))}")

@@ -1,0 +1,62 @@
+"""Bounds on the examples that evidence gives for a search case, from which the verifier builds programs."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from conformance._certify import NotAuthentic
+from conformance._profile import PROFILES
+from conformance._random import Random, Shape
+from conformance._reference import terms
+from conformance._report import first_problem
+from conformance.suite._data import Data, Values
+from conformance.suite._sketch import Sketch
+from conformance.suite.search import build
+
+_MOST_ELEMENTS = 2**22  # in a tensor
+_MOST_WEIGHTS = 2**27  # in a layer
+_MOST_TERMS = 2**33  # in a program
+
+_Window = Annotated[list[Annotated[int, Field(ge=0, le=16)]], Field(max_length=4)]
+
+
+class _Step(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    op: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
+    kernel: _Window = []
+    strides: _Window = []
+    dilations: _Window = []
+    pads: _Window = []
+
+
+class _Example(BaseModel):
+    shape: list[int] = Field(max_length=4)
+    steps: list[_Step] = Field(min_length=1, max_length=8)
+
+
+class _BoundedData(Data):
+    def values(self, shape: Shape) -> Values:
+        if math.prod(shape) > _MOST_WEIGHTS:
+            raise NotAuthentic(f"a stored example has a layer with more than the limit of {_MOST_WEIGHTS:,} weights")
+        return super().values(shape)
+
+
+_EXAMPLES: TypeAdapter[list[_Example]] = TypeAdapter(Annotated[list[_Example], Field(max_length=500)])
+
+
+def require_modest(examples: Sequence[dict[str, Any]]) -> None:
+    try:
+        _EXAMPLES.validate_python(examples)
+    except ValidationError as error:
+        raise NotAuthentic(f"its stored examples are malformed: {first_problem(error)}") from None
+    for example in examples:
+        sketch = Sketch(_BoundedData(Random(), PROFILES["fp32"]))
+        program = sketch.program(build(sketch, example))
+        largest = max(tensor.size for node in program.nodes for tensor in (*node.inputs, node.output))
+        if largest > _MOST_ELEMENTS or sum(node.output.size * terms(node) for node in program.nodes) > _MOST_TERMS:
+            raise NotAuthentic(
+                f"a stored example is over the limit of {_MOST_ELEMENTS:,} elements or {_MOST_TERMS:,} terms"
+            )
