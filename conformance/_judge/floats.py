@@ -158,7 +158,9 @@ class _ErrorModel:
     def _summed(self, count: int, partial: Floats, energy: Floats, whole: bool) -> Floats:
         """The error of adding terms one by one, given the size of the partial sums and the terms' sum of squares."""
         roundoff: Floats | float = self.accumulator.roundoff
-        if whole:  # integers add exactly while they stay in range
+        if count == 1:  # nothing is added, and the product's rounding is the result's
+            roundoff = FLOAT32.roundoff
+        elif whole:  # integers add exactly while they stay in range
             in_range = partial + 6 * np.sqrt(energy) <= 2**self.accumulator.significand_bits
             roundoff = np.where(in_range, FLOAT32.roundoff, roundoff)
         scattered = roundoff / 2 * (np.sqrt((count + 2) * (partial**2 / 3 + energy / 6)) + np.sqrt(energy))
@@ -199,7 +201,7 @@ def _whole(*arrays: Floats) -> bool:
 def _drift(node: nodes.Weighted, x: Floats, weights: Floats) -> Floats:
     """How far a partial sum strays on average, channel by channel or tap by tap, though the total may be small."""
     filters, channels = weights.shape[:2]
-    means = x.mean(axis=(0, *range(2, x.ndim))).reshape(-1, 1, channels, 1)
+    means = np.mean(np.where(np.isfinite(x), x, 0.0), axis=(0, *range(2, x.ndim))).reshape(-1, 1, channels, 1)
     mean_terms = (weights.reshape(len(means), -1, channels, weights[0, 0].size) * means).reshape(filters, channels, -1)
     by_channel, by_tap = (np.abs(mean_terms.sum(axis).cumsum(1)).max(1) for axis in (2, 1))
     return per_channel(node, np.maximum(by_channel, by_tap))

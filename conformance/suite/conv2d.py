@@ -77,6 +77,7 @@ LARGE_TAILS = {
     "large-k3-1x4x259x261-to5": one("conv", (1, 4, 259, 261), 5, 3, pads=1),
     "large-k3-1x3x5x1025-to9": one("conv", (1, 3, 5, 1025), 9, 3, pads=1),
     "large-k3-1x3x1025x5-to9": one("conv", (1, 3, 1025, 5), 9, 3, pads=1),
+    "large-k1-1x8x520x521-to2": one("conv", (1, 8, 520, 521), 2, 1, strides=2),
     "stem-mobilenet": one("conv", (1, 3, 224, 224), 32, 3, strides=2, pads=(0, 0, 1, 1)),
     "stem-inception": one("conv", (1, 3, 149, 149), 32, 3, strides=2),
     "stem-vgg": one("conv", (1, 3, 64, 64), 64, 3, pads=1),
@@ -178,7 +179,7 @@ GROUPS = {
 }
 
 
-@group.cases(GROUPS, quick=["groups2-4to4-k3-n1", "groups3-5to2-k3-n1", "groups3-1to2-k3-n1", "groups8-1to3-k3-n2"])
+@group.cases(GROUPS, quick=1)
 def grouped(trial: Trial, build: Build) -> None:
     """Groups between one and the channel count, and depthwise with a multiplier."""
     check(trial, build)

@@ -81,6 +81,7 @@ BROADCASTS = {
         ((1, 1, 5, 1), (1, 5, 5, 5)),
         ((1, 1, 1, 1), (1, 17, 4, 3)),
         ((3, 4, 5, 6), (1, 4, 5, 6)),
+        ((3, 4, 5, 6), (3, 4, 1, 1)),
         ((2, 1, 5, 1), (1, 4, 1, 6)),
         ((7, 7), (7, 1)),
     ]
@@ -96,6 +97,8 @@ PADS = {
     for side, size, pads in [("rows", (n + 1, 2), (n, 0, n, 0)), ("columns", (2, n + 1), (0, n, 0, n))]
 }
 OTHERS = {
+    "megapixel-max_pool": one("max_pool", (1, 2, 1031, 1033), 2, strides=3),
+    "megapixel-add": two("add", (1, 2, 1031, 1033), (1, 2, 1, 1)),
     "clip-relu6": lambda g: g.clip(g.mul(g.input((1, 8, 9, 9)), 8), 0, 6),
     "clip-unit": one("clip", (1, 8, 9, 9), -1, 1),
     "clip-negative": one("clip", (1, 8, 9, 9), -0.9, -0.3),
@@ -165,7 +168,7 @@ def window(trial: Trial, build: Build) -> None:
     check(trial, build, realistic(trial.profile))
 
 
-@group.cases(LARGE_WINDOWS, quick=5)
+@group.cases(LARGE_WINDOWS, quick=[name for name in LARGE_WINDOWS if "259" in name])
 def large_window(trial: Trial, build: Build) -> None:
     """A kernel, stride or pad too large for a narrow register."""
     check(trial, build, _Sloped)

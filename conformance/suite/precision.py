@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance._formats import parse_format
+from conformance._formats import FLOAT32, parse_format
 from conformance._graph import Graph
 from conformance._profile import Profile
 from conformance._random import Shape
@@ -55,6 +55,51 @@ def rounding(trial: Trial, build: Build) -> None:
     check(trial, build, Representable)
 
 
+class _ExactInputs(Data):
+    def samples(self, shapes: Sequence[Shape]) -> list[tuple[Values, ...]]:
+        return [tuple(self.random.signed(np.ones(shape)) for shape in shapes) for _ in range(2)]
+
+
+class _ExactWeights(Data):
+    def weights(self, shape: Shape) -> Values:
+        return self.random.signed(np.ones(shape))
+
+
+@group.cases({"conversion-of-weights": _ExactInputs, "conversion-of-inputs": _ExactWeights}, quick=1, applies=floats)
+def conversion(trial: Trial, kind: type[Data]) -> None:
+    """Each output is one operand times ±1, so it shows how that operand was narrowed."""
+    check(trial, one("conv", (1, 1, 16, 16), 256, 1, bias=False), kind)
+
+
+class _PositiveRepresentable(Representable):
+    def values(self, shape: Shape) -> Values:
+        return parse_format(self.profile.operand).round(self.random.uniform(shape, 0.25, 1.0))
+
+    def samples(self, shapes: Sequence[Shape]) -> list[tuple[Values, ...]]:
+        return [tuple(self.values(shape) for shape in shapes) for _ in range(2)]
+
+
+LEANING = {
+    "leaning-pointwise": one("conv", (1, 64, 28, 28), 32, 1, bias=False),
+    "leaning-dense": one("linear", (1, 64), 16384, bias=False),
+    "leaning-global_average_pool": one("global_average_pool", (1, 8192, 8, 8)),
+}
+
+
+@group.cases(LEANING, quick=1, applies=lambda profile: floats(profile) and profile.rounding == "nearest")
+def leaning(trial: Trial, build: Build) -> None:
+    """Rounded to nearest, short sums of exact operands err to both sides alike. A truncating accumulator leans low."""
+    subject = prepare(trial, build, _PositiveRepresentable)
+    narrowest = parse_format(trial.profile.result).narrowed_to(parse_format(trial.profile.accumulator))
+    allowed = max(narrowest.roundoff / 4, 16 * FLOAT32.roundoff)
+    for index in range(len(subject.samples)):
+        subject.expectations[index] = {
+            name: replace(expected, mean_limit=allowed * expected.golden.mean())
+            for name, expected in subject.expected(index).items()
+        }
+    trial.run_all(subject)
+
+
 REAL_SIZES: dict[str, Build] = {
     "between-pointwise": lambda g: g.conv(g.relu(g.conv(g.input((1, 16, 56, 56)), 16, 1)), 16, 1),
     "between-convs": lambda g: g.conv(g.relu(g.conv(g.input((1, 4, 56, 56)), 4, 3)), 4, 3),
@@ -96,6 +141,30 @@ def accumulator(trial: Trial, build: Build) -> None:
     check(trial, build, SameSign)
 
 
+SPILLING = {
+    "spilling-pointwise": one("conv", (1, 4096, 4, 4), 16, 1, bias=False),
+    "spilling-dense": one("linear", (1, 4096), 256, bias=False),
+}
+
+
+@group.cases(SPILLING, quick=1, applies=lambda profile: floats(profile) and _sums_long(profile))
+def spilling(trial: Trial, build: Build) -> None:
+    """Partial sums that pass through the result's format on the way."""
+    check(trial, build, _PositiveRepresentable)
+
+
+class _LongTail(Data):
+    def samples(self, shapes: Sequence[Shape]) -> list[tuple[Values, ...]]:
+        (shape,) = shapes
+        return [(np.where(np.arange(shape[1]) == peak, 0, self.random.integers(shape, -9, -8)),) for peak in (0, 5)]
+
+
+@group.cases({"long-tail-softmax": one("softmax", (4, 4096))}, quick=1, applies=lambda p: floats(p) and _sums_long(p))
+def long_tail(trial: Trial, build: Build) -> None:
+    """Beside one peak, each other term vanishes in a 16-bit sum, though together they weigh as much."""
+    check(trial, build, _LongTail)
+
+
 class _Large(SameSign):
     def values(self, shape: Shape) -> Values:
         return 64 * super().values(shape)
@@ -128,6 +197,21 @@ class _FarFromOne(Data):
 def exponent_range(trial: Trial, build: Build) -> None:
     """A format with fewer exponent bits, or a finite stand-in for infinity."""
     check(trial, build, _FarFromOne)
+
+
+class _WeightsFarFromOne(Data):
+    def weights(self, shape: Shape) -> Values:
+        powers = np.resize(np.array([-40, 0, 40], np.int32), [shape[0], *[1] * (len(shape) - 1)])
+        return np.ldexp(super().weights(shape), powers)
+
+    def bias(self, count: int) -> Values:
+        return np.zeros(count)
+
+
+@group.cases(_named("weight-range", EACH_OPERATOR, "conv", "depthwise", "dense"), quick=1, applies=wide_range)
+def weight_range(trial: Trial, build: Build) -> None:
+    """Weights that are stored in float16, or pruned when tiny."""
+    check(trial, build, _WeightsFarFromOne)
 
 
 class _OneSided(FullRange):

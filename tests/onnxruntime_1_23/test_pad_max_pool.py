@@ -1,0 +1,10 @@
+"""onnxruntime 1.23.2 folds a Pad of zeros into the MaxPool after it, where padding never wins."""
+
+
+def test_the_fault_is_caught_and_located(run_suite):
+    run = run_suite("onnxruntime", "--device-profile=fp32", "-k", "fusion")
+    assert run.report["device"]["versions"]["onnxruntime"] == "1.23.2"
+    assert (run.status, run.report["verdict"]) == (1, "nonconformant")
+    case = run.cases["fusion/pad-max_pool[fp32]"]
+    assert case["outcome"] == "failed"
+    assert "first wrong layer: 2 of 2, t1 = MaxPool" in case["diagnosis"][0]
