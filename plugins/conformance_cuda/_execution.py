@@ -12,7 +12,6 @@ from conformance_cuda._kernels import Kernels
 from conformance_cuda._memory import Buffer, Memory
 
 _THREADS = 256
-_SHARED_WITHOUT_ASKING = 48 * 1024
 _NOTHING_UNWRITTEN = np.array([0, 2**32 - 1], np.uint32)
 
 
@@ -61,8 +60,7 @@ class LoadedProgram:
             raise Unsupported(f"there is no kernel {name}")
         with blamed(self._driver, f"{name}_launch"):
             launch = self._ask_launch(operator, node, structs[0])
-            if launch["shared"] > _SHARED_WITHOUT_ASKING:
-                self._allow_shared(function, launch["shared"])
+            self._allow_shared(function, launch["shared"])
         operands = {role: self._tensors[tensor.name] for role, tensor in zip(("x", "x2"), node.inputs, strict=False)}
         operands |= {role: self._memory.holding(values) for role, values in _arguments.parameters(node).items()}
         output = self._tensors[node.output.name]
@@ -81,9 +79,10 @@ class LoadedProgram:
         return {"grid": tuple(fields[:3]), "block": tuple(fields[3:6]), "shared": fields[6]}
 
     def _allow_shared(self, function: Any, size: int) -> None:
-        # The allowance belongs to the kernel, so one node must not lower it for another.
+        # Over 48 KiB must be asked for. The allowance is the kernel's, so one node must not lower it for another.
         attribute = self._driver.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
-        function.set_attribute(attribute, max(size, function.get_attribute(attribute)))
+        if size and size > function.get_attribute(attribute):
+            function.set_attribute(attribute, size)
 
     def _execute(self, step: _Step) -> float:
         with blamed(self._driver, step.description):
