@@ -122,7 +122,7 @@ def accumulator_scale(node: nodes.Node) -> Floats:
     """The real value of one unit of an int8 node's sum."""
     scale = np.array(quantization(node.inputs[0]).scale)
     if isinstance(node, nodes.Weighted) and node.weight_scales is not None:
-        return scale * per_channel(node, node.weight_scales)
+        return np.asarray(scale * per_channel(node, node.weight_scales))
     return scale
 
 

@@ -20,4 +20,4 @@ def expect(program: Program, inputs: Arrays) -> dict[str, Expected]:
     )
     if max(depths.values()) > _SHALLOW:
         return networks.expect(program, inputs)
-    return (int8 if program.profile.quantized else floats).expect(program, inputs)
+    return int8.expect(program, inputs) if program.profile.quantized else floats.expect(program, inputs)

@@ -129,6 +129,6 @@ def _corner_counts(output: NDArray[Any], golden: Floats, limit: Floats, allowed_
     true, found = corners(golden, _CORNER_SHARE), output > threshold
     allowed = math.floor(allowed_share * golden.size)
     return {
-        "missed_corners": Measure(np.count_nonzero(decided & true & ~found), allowed),
-        "spurious_corners": Measure(np.count_nonzero(decided & ~true & found), allowed),
+        "missed_corners": Measure(int(np.sum(decided & true & ~found)), allowed),
+        "spurious_corners": Measure(int(np.sum(decided & ~true & found)), allowed),
     }

@@ -128,7 +128,11 @@ class _ErrorModel:
     def _elementwise(self, node: nodes.Binary, a: _Estimate, b: _Estimate) -> Floats:
         if isinstance(node, nodes.Mul):
             return np.abs(a.value) * b.sigma + np.abs(b.value) * a.sigma + ELEMENT_SIGMAS * a.sigma * b.sigma
-        return a.sigma + b.sigma
+        if self.alone:
+            return a.sigma + b.sigma
+        # A compiler may turn (a + b) · c into a · c + b · c, which rounds the operands before they cancel.
+        roundoff = FLOAT32.roundoff if _whole(a.value, b.value) else self._roundoff(self.result)
+        return a.sigma + b.sigma + roundoff / 2 * (np.abs(a.value) + np.abs(b.value))
 
     def _weighted(self, node: nodes.Weighted, x: _Estimate, value: Floats) -> Floats:
         weights = node.weights.astype(np.float64)
@@ -137,7 +141,7 @@ class _ErrorModel:
         products = np.abs(value - bias.value)
         energy = weighted_sum(node, x.value**2, squared)
 
-        live_channels = np.count_nonzero(x.value.any(axis=(0, *range(2, x.value.ndim))))
+        live_channels = int(np.sum(x.value.any(axis=(0, *range(2, x.value.ndim)))))
         count = min(terms(node), live_channels * math.prod(weights.shape[2:]))
         partial = np.maximum(products, _drift(node, x.value, weights)) + np.abs(bias.value)
         sigma = bias.sigma + self._summed(count, partial, energy, _whole(x.value, weights, bias.value))

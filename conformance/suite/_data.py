@@ -75,10 +75,15 @@ class SameSign(Data):
     """Positive throughout, so that nothing cancels: a narrow accumulator overflows or stalls, and a bias adds up."""
 
     def values(self, shape: Shape) -> Values:
-        return self.random.uniform(shape, 0.25, 1.0)
+        return self._levels(shape, axis=min(1, len(shape) - 1))
 
     def weights(self, shape: Shape) -> Values:
-        return self.values(shape)
+        return self._levels(shape, axis=0)
+
+    def _levels(self, shape: Shape, axis: int) -> Values:
+        """Each channel has a level of its own, or all long sums would come out alike."""
+        gains = self.random.uniform([size if other == axis else 1 for other, size in enumerate(shape)], 0.4, 1.0)
+        return self.random.uniform(shape, 0.25, 1.0) * gains
 
     def samples(self, shapes: Sequence[Shape]) -> list[tuple[Values, ...]]:
         return [tuple(self.values(shape) * np.float32(gain) for shape in shapes) for gain in (1.0, 0.6)]

@@ -102,7 +102,7 @@ TWINS: dict[str, Sequence[Build]] = {
         one("pad", MAP, (2, 0, 0, 2)),
     ],
     "twins-softmax": [one("softmax", (1, 6, 6, 6), axis) for axis in (3, 1, 2)],
-    "twins-dense": [lambda g, s=sign: g.dense(g.input((1, 32)), s * g.data.weights((32, 32))) for sign in (1, -1)],  # type: ignore[misc]
+    "twins-dense": [lambda g, s=sign: g.dense(g.input((1, 32)), s * g.data.weights((32, 32))) for sign in (1, -1)],
 }
 HARRIS_TWINS = {"twins-harris": [one("harris", (1, 1, 24, 24), *row) for row in [(2, 0.04), (2, 0.1), (3, 0.04)]]}
 

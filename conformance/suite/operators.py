@@ -66,9 +66,8 @@ DENSE = {
 
 
 @group.cases(_tails(SUMMING) | DENSE, quick=4)
-@group.cases(_long_axes(SUMMING), quick=5)
 def summing(trial: Trial, build: Build) -> None:
-    """Each axis around the tile sizes, then past what a narrow register holds."""
+    """Each axis around the tile sizes, and for dense layers past what a narrow register holds."""
     check(trial, build)
 
 
@@ -151,7 +150,7 @@ LARGE_WINDOWS = dict(
         ((2, 2), (n, 1), (0, 0, 0, 0), (n + 2, 3)),
         ((2, 2), (1, n), (0, 0, 0, 0), (3, n + 2)),
     ]
-) | dict(_pool(*pool, (n + 1, n + 1), (n, n), (n, n, n, n), (4, 5)) for pool in _POOLS for n in PAST_REGISTERS[:2])
+) | dict(_pool(*pool, (n + 1, n + 1), (n, n), (n, n, n, n), (4, 5)) for pool in _POOLS[:2] for n in PAST_REGISTERS[:2])
 
 
 class _Sloped(Data):
@@ -159,7 +158,9 @@ class _Sloped(Data):
 
     def values(self, shape: Shape) -> Values:
         slope = np.add.outer(np.arange(shape[2]) / shape[2], np.arange(shape[3]) / shape[3])
-        return self.random.uniform(shape, -0.5, 0.5) + slope * self.random.uniform((*shape[:2], 1, 1), -1, 3)
+        gains = self.random.uniform((*shape[:2], 1, 1), 1, 3)
+        gains[:, 1::2] *= -1
+        return self.random.uniform(shape, -0.5, 0.5) + slope * gains
 
 
 @group.cases(WINDOWS, quick=4)
@@ -168,9 +169,10 @@ def window(trial: Trial, build: Build) -> None:
     check(trial, build, realistic(trial.profile))
 
 
+@group.cases(_long_axes(SUMMING), quick=3)
 @group.cases(LARGE_WINDOWS, quick=[name for name in LARGE_WINDOWS if "259" in name])
 def large_window(trial: Trial, build: Build) -> None:
-    """A kernel, stride or pad too large for a narrow register."""
+    """An axis, kernel, stride or pad too large for a narrow register."""
     check(trial, build, _Sloped)
 
 

@@ -20,7 +20,7 @@ def harris(image: ArrayLike, block: int = 2, k: float = 0.04) -> Floats:
 def corners(response: ArrayLike, share: float = 0.01) -> NDArray[np.bool_]:
     """The pixels whose response is above a share of their image's peak."""
     response = np.asarray(response, np.float64)
-    return np.greater(response, share * response.max(axis=(-2, -1), keepdims=True))
+    return np.asarray(response > share * response.max(axis=(-2, -1), keepdims=True))
 
 
 def _block_sum(x: Floats, block: int) -> Floats:

@@ -2,20 +2,16 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import conformance
 from conformance import Option
 
 _CPU = "CPUExecutionProvider"
-_HOST_PROVIDERS = {_CPU, "ACLExecutionProvider", "DnnlExecutionProvider", "XnnpackExecutionProvider"}
-_GPU_PROVIDERS = {
-    "CUDAExecutionProvider",
-    "MIGraphXExecutionProvider",
-    "NvTensorRTRTXExecutionProvider",
-    "ROCMExecutionProvider",
-    "TensorrtExecutionProvider",
+_ACCELERATOR_PROVIDERS = {
+    f"{name}ExecutionProvider"
+    for name in ("CANN", "CUDA", "MIGraphX", "NvTensorRTRTX", "Rknpu", "ROCM", "Tensorrt", "VitisAI", "VSINPU")
 }
 
 
@@ -25,7 +21,7 @@ class OnnxRuntime(conformance.Device):
         self._options = options
         self._provider: str = options["provider"]
         self.name = f"ONNX Runtime {runtime.__version__} on {self._provider}"
-        self.kind = _kind(self._provider, options["provider_option"])
+        self.kind = _kind(runtime, self._provider, options["provider_option"])
         self.profiles = options["profiles"].split(",")
         self.versions = {"onnxruntime": runtime.__version__}
 
@@ -54,7 +50,7 @@ class OnnxRuntime(conformance.Device):
             raise conformance.Unsupported(f"{self._provider} leaves some of {operators} to the CPU provider") from None
         session.disable_fallback()
         if session.get_providers()[0] != self._provider:
-            raise conformance.DeviceUnavailable(_did_not_start(self._provider))
+            raise conformance.DeviceUnavailable(f"{self._provider} did not start")
         return session
 
     def _settings(self) -> Any:
@@ -75,22 +71,18 @@ class OnnxRuntime(conformance.Device):
         return settings
 
 
-def _kind(provider: str, provider_options: dict[str, str]) -> str:
-    """Providers that serve several backends count as hardware only when the backend asked for is one."""
-    if provider in _HOST_PROVIDERS:
-        return "cpu"
-    if provider in _GPU_PROVIDERS:
-        return "hardware"
+def _kind(runtime: Any, provider: str, provider_options: dict[str, str]) -> str:
+    """`hardware` only where the provider has no way to compute on the host."""
     if provider == "OpenVINOExecutionProvider":
-        return "hardware" if provider_options.get("device_type", "").startswith(("GPU", "NPU")) else "cpu"
-    if provider == "QNNExecutionProvider":
+        on_hardware = provider_options.get("device_type", "").startswith(("GPU", "NPU"))
+    elif provider == "QNNExecutionProvider":
         backend = (provider_options.get("backend_type", "") + provider_options.get("backend_path", "")).lower()
-        return "cpu" if "cpu" in backend else "hardware"
-    return "cpu" if provider == "CoreMLExecutionProvider" else "hardware"  # Core ML may always choose the CPU
-
-
-def _did_not_start(provider: str) -> str:
-    return f"{provider} did not start. Check that its driver and libraries are installed."
+        on_hardware = "htp" in backend or "gpu" in backend
+    else:
+        devices = getattr(runtime, "get_ep_devices", list)()  # from 1.23
+        types = {device.device.type.name for device in devices if device.ep_name == provider}
+        on_hardware = provider in _ACCELERATOR_PROVIDERS or (bool(types) and "CPU" not in types)
+    return "hardware" if on_hardware else "cpu"
 
 
 @conformance.hookimpl
@@ -120,4 +112,12 @@ def conformance_device(options: conformance.Options) -> Iterator[OnnxRuntime]:
             f"this ONNX Runtime has no {options['provider']}. Install a build that has it, or choose from: "
             + ", ".join(available)
         )
-    yield OnnxRuntime(onnxruntime, options)
+    device = OnnxRuntime(onnxruntime, options)
+    graph = conformance.Graph()
+    # A provider starts only with a session, and a missing GPU should end the run here, not fail every case.
+    try:
+        with suppress(conformance.Unsupported), device.load(graph.program(graph.relu(graph.input([1])))):
+            pass
+    except Exception as error:
+        raise conformance.DeviceUnavailable(f"{error}\nCheck the provider's options, driver and libraries.") from None
+    yield device

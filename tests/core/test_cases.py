@@ -12,6 +12,7 @@ from conformance._judge.compare import compare
 from conformance._profile import PROFILES
 from conformance._reference import golden_outputs
 from conformance._trial import Trial
+from conformance.suite._networks import imagenet_input
 
 # By design: the window lies wholly in the padding, so the answer is the bias.
 IGNORES_ITS_INPUT = ("conv2d/tiny-1x1-k1-s2-p1",)
@@ -27,11 +28,22 @@ class Inspection(Trial):
     def call(self, method, *arguments):
         return {"host": 0}
 
+    def run_all(self, subject, timed=False):
+        return super().run_all(subject)
+
     @contextmanager
     def load(self, subject):
         if not any(subject is seen for seen in self.subjects):
             self.subjects.append(subject)
         yield lambda index: {name: expected.golden for name, expected in subject.expected(0).items()}
+
+
+def another(case_id, subject):
+    (source,) = subject.program.inputs
+    if not case_id.startswith(("resnet", "mobilenet")):
+        return {source.name: subject.samples[0][source.name][..., ::-1, ::-1]}
+    image = imagenet_input("chelsea")[..., : source.shape[2], : source.shape[3]]
+    return {source.name: source.quantization.quantize(image) if source.quantization else image}
 
 
 def complaints(case_id, subject):
@@ -41,8 +53,7 @@ def complaints(case_id, subject):
         if tensor.size > 1:
             lazy["constant"] = np.full(tensor.shape, np.median(expected.golden))
         if not case_id.startswith(IGNORES_ITS_INPUT):
-            mirrored = {name: x[..., ::-1, ::-1] for name, x in subject.samples[0].items() if x.ndim > 1}
-            other = subject.samples[1] if len(subject.samples) > 1 else mirrored
+            other = subject.samples[1] if len(subject.samples) > 1 else another(case_id, subject)
             lazy["other input's"] = golden_outputs(subject.program, other)[tensor.name]
         for name, answer in lazy.items():
             if compare(answer.astype(tensor.dtype), expected).passed:

@@ -106,7 +106,9 @@ def test_programs_agree_with_onnxruntime(profile):
     for name, chain in CHAINS.items():
         g = Sketch(Data(Random(name), PROFILES[profile]))
         program = g.program(chain(g, g.input((1, 8, 8, 8))))
-        program, (inputs,) = for_profile(program, [{x.name: g.drawn(*x.shape) for x in program.inputs}], PROFILES[profile])
+        program, (inputs,) = for_profile(
+            program, [{x.name: g.drawn(*x.shape) for x in program.inputs}], PROFILES[profile]
+        )
         (ours,), (theirs,) = golden_outputs(program, inputs).values(), on_onnxruntime(program, inputs)
         if profile == "fp32":
             np.testing.assert_allclose(theirs, ours, atol=1e-5, err_msg=name)
