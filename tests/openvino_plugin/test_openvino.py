@@ -48,13 +48,14 @@ def test_float32_passes(run_suite):
     assert run.status == 0
 
 
-def test_int8_faults_are_found_and_the_rest_passes(run_suite):
+def test_faults_are_found_and_other_int8_cases_pass(run_suite):
     faulty = "tiny-1x1-k1-s2-p1[int8] or clip-negative[int8] or zero-point-average_pool or resnet-dense"
     sound = "conv2d/C3[int8] or conv2d/C11[int8] or operators/resnet or broadcast-sub or 120x161"
-    profiles = ("--device-profile=int8", "--device-profile=int8-pow2")
-    run = run_suite("openvino", *profiles, f"--device-config={WAIVERS}", "-k", f"{faulty} or {sound}", env=AVX2)
+    chosen = f"relu-strided-padded-pointwise[fp32] or int8 and ({faulty} or {sound})"
+    run = run_suite("openvino", f"--device-config={WAIVERS}", "-k", chosen, env=AVX2)
     assert {case for case, outcome in run.outcomes.items() if outcome != "passed"} == {
         "conv2d/tiny-1x1-k1-s2-p1[int8]",
+        "fusion/relu-strided-padded-pointwise[fp32]",
         "operators/clip-negative[int8]",
         "operators/resnet-dense[int8]",
         "operators/resnet-dense[int8-pow2]",
