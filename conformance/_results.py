@@ -117,7 +117,7 @@ class Certification(Record):
 class Report(Record):
     """The report.json of accel-conformance."""
 
-    schema_version: Literal[1] = Field(1, alias="schema")
+    schema_version: Literal[1] = Field(default=1, alias="schema")
     verdict: Verdict
     seed: int
     device: DeviceInfo

@@ -69,7 +69,7 @@ def pack_case(record: CaseRecord, contents: Mapping[str, bytes]) -> bytes:
     """A zip file of the record, and of each distinct output's raw bytes under their digest."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in {_CASE_RECORD: record.model_dump_json(exclude_defaults=True), **contents}.items():
+        for name, content in {_CASE_RECORD: record.model_dump_json(exclude_defaults=True).encode(), **contents}.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
     return packed.getvalue()
 

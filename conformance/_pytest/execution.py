@@ -76,7 +76,7 @@ class Execution:
         if threading.current_thread() is threading.main_thread():
             # A cancelled CI job then ends like Ctrl-C: with teardown and a report.
             previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            self.config.add_cleanup(lambda: signal.signal(signal.SIGTERM, previous) and None)  # type: ignore[arg-type, return-value]
+            self.config.add_cleanup(lambda: signal.signal(signal.SIGTERM, previous) and None)  # type: ignore[arg-type]
         self.config.add_cleanup(self._close)
         self.summary.device = device = self.bench.open()
         self.profiles, self.groups = self._chosen(profiles_of(device), f"{device.name} declares"), device.groups

@@ -113,3 +113,11 @@ def test_teardown_leaves_no_process():
     with tflite(target="popen"):
         (python,) = psutil.Process().children()
     assert not python.is_running()
+
+
+def test_a_kernels_own_refusal_is_a_decline():
+    def recipe(graph, random):
+        return graph.conv2d(graph.input((1, 1, 1, 40_000)), [[[[1.0]]]], strides=(1, 39_999))
+
+    with tflite(kernels="optimized") as device, pytest.raises(Unsupported, match="stride_width <= INT16_MAX"):
+        answer(device, recipe)

@@ -1,0 +1,69 @@
+"""`pytest --device=edgetpu` from end to end."""
+
+import pytest
+
+CASE, NEXT = "conv2d/C8[int8]", "conv2d/C11[int8]"
+
+
+@pytest.fixture
+def two_cases(run_suite):
+    return lambda *args, **more: run_suite("edgetpu", "-k", f"{CASE} or {NEXT}", *args, **more)
+
+
+def test_all_three_workloads_pass_over_ssh_under_python_3_9(board, run_suite):
+    cases = [
+        "conv2d/C1[int8]",
+        "conv2d/C12[int8-pow2]",
+        "harris/mosaic-1x120x161-block2[int8]",
+        "harris/mosaic-1x120x161-block2[int8-pow2]",
+        "resnet/resnet18-seeded[int8]",
+        "resnet/resnet50-seeded[int8]",
+        "mobilenet/v2-96[int8]",
+        "operators/resnet-max_pool[int8]",
+        "operators/resnet-dense[int8]",
+    ]
+    run = run_suite("edgetpu", "-k", " or ".join(cases), options=board)
+    assert (run.status, run.outcomes) == (0, dict.fromkeys(cases, "passed")), run.output
+    assert run.report["device"]["kind"] == "simulator"
+    assert "kind: simulator" in run.output
+
+
+def test_without_a_coral_the_run_says_what_to_install(run_suite):
+    run = run_suite("edgetpu", options={"compiler": "absent_compiler", "library": "libabsent.so"})
+    assert run.status != 0
+    assert "edgetpu-compiler" in run.output
+    assert "libedgetpu1-std" in run.output
+    assert "Traceback" not in run.output
+
+
+def test_a_core_case_left_on_the_cpu_is_no_pass(bench, run_suite):
+    bench.inject("compiler-mul")
+    harris = "harris/mosaic-1x120x161-block2[int8]"
+    run = run_suite("edgetpu", "-k", f"{harris} or {CASE}")
+    assert run.outcomes == {CASE: "passed", harris: "unsupported"}
+    assert run.status != 0
+    assert "MUL: Operation is otherwise supported" in run.output
+
+
+@pytest.mark.parametrize(
+    ("fault", "outcomes", "words"),
+    [
+        ("wrong", ["failed", "failed"], "one element"),
+        ("crash", ["crashed", "passed"], "transfer on tag 2 failed"),
+        ("glitch", ["crashed", "passed"], "check its cable"),
+        ("unplug", ["crashed", "not-run"], "no Edge TPU is attached"),
+        ("compiler-aborts", ["error", "error"], "Internal compiler error"),
+    ],
+)
+def test_each_fault_has_its_outcome(bench, two_cases, fault, outcomes, words):
+    bench.inject(fault)
+    run = two_cases()
+    assert [run.outcomes[CASE], run.outcomes[NEXT]] == outcomes, run.output
+    assert run.status != 0
+    assert words in run.output
+
+
+def test_a_hang_on_the_board_costs_one_case(bench, board, two_cases):
+    bench.inject("hang")
+    run = two_cases("--device-timeout", 15, options=board)
+    assert run.outcomes == {CASE: "timeout", NEXT: "passed"}, run.output
