@@ -40,7 +40,7 @@ class Verification:
         if manifest.case_set != CASE_SET:
             raise Mistake(
                 f"this evidence is of case set {manifest.case_set}, and this release has case set {CASE_SET}. "
-                f"Verify it with accel-conformance {manifest.suite_version}, which made it."
+                f"Verify it with accel-conformance {manifest.suite_version}, which made it, or a later release."
             )
         self.sealed = sealed
         self.run = parse(Run, sealed.read(RUN, LARGEST_RECORD), RUN)

@@ -1,7 +1,7 @@
 """Writes what the tests pin: `python tests/reports/regenerate.py`, after a change to the cases, limits or results.
 
-If the cases or their limits changed since the last release, raise CASE_SET in conformance/_certify first.
-stored/report-1.json is never written again: it stands for the reports that users already have.
+Once a case set is released, its stored evidence stands for what users have, and must go on verifying: raise CASE_SET in
+conformance/_certify, and keep a copy of stored/certification under test. stored/report-1.json is never written again.
 """
 
 import hashlib
