@@ -25,7 +25,7 @@ def shell(tmp_path_factory):
         assert done.returncode == status, f"{command}\n{done.stdout}\n{done.stderr}"
         return done.stdout + done.stderr
 
-    run(f"pip install 'accel-conformance @ git+{ROOT.as_uri()}'", home)
+    run(f"pip install git+{ROOT.as_uri()}", home)
     return run
 
 
