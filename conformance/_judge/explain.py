@@ -27,7 +27,8 @@ def explain(comparison: Comparison) -> list[str]:
     else:
         lines = ["each element is within its limit, but the errors lean one way"]
     shown = {name: comparison.measures[name] for name in ("max_abs_error", "max_error", "fail_ratio")} | failing
-    lines.append(", ".join(f"{name} {m.value:.4g} (limit {m.limit:.3g})" for name, m in shown.items()))
+    figures = {name: format(m.value, "," if isinstance(m.value, int) else ".4g") for name, m in shown.items()}
+    lines.append(", ".join(f"{name} {figures[name]} (limit {m.limit:.3g})" for name, m in shown.items()))
 
     size = np.abs(comparison.error)
     used = shares(size, comparison.limit)
@@ -39,7 +40,7 @@ def explain(comparison: Comparison) -> list[str]:
     sigma = comparison.expected.sigma
     wrong = outside if count else size > (0 if sigma is None else RMS_SIGMAS * sigma)
     lines.append(f"where: {locate(wrong)}")
-    return lines + _values(comparison, wrong)
+    return lines + _blank(comparison, wrong) + _values(comparison, wrong)
 
 
 def locate(wrong: NDArray[np.bool_]) -> str:
@@ -85,6 +86,17 @@ def _along(wrong: NDArray[np.bool_], axis: int, count: int) -> str | None:
         part = "border" if width <= _BORDER else "half" if abs(width / length - 0.5) < 0.05 else "side"
         return f"the {_SIDES[name][first > 0]} {part} ({span})"
     return f"the {'last' if first > 0 else 'first'} {name}{'s' * (width > 1)} ({span})"
+
+
+def _blank(comparison: Comparison, wrong: NDArray[np.bool_]) -> list[str]:
+    """Whole rows, columns or channels of zeros, which wrong values elsewhere would hide."""
+    zero = comparison.output == 0
+    for axis in range(zero.ndim if zero.ndim > 1 and (wrong & ~zero).any() else 0):
+        others = tuple(other for other in range(zero.ndim) if other != axis)
+        blank = zero.all(others, keepdims=True) & wrong.any(others, keepdims=True)
+        if blank.any() and (region := locate(np.broadcast_to(blank, zero.shape))).startswith("only "):
+            return [f"the output is 0, as if never written, in {region.removeprefix('only ')}"]
+    return []
 
 
 def _values(comparison: Comparison, wrong: NDArray[np.bool_]) -> list[str]:

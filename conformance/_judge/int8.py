@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from conformance._program import Program
 from conformance._reference import (
     SELECTING,
     accumulator_scale,
+    apply,
     golden_outputs,
     per_channel,
     quantization,
@@ -81,13 +83,21 @@ def tie_window(node: nodes.Node, operands: list[Floats], exact: Floats) -> Float
     if isinstance(node, nodes.Mul):
         multiplier = np.array(sources[0].scale * sources[1].scale / step)
     else:
-        multiplier = accumulator_scale(node) / step / (1 if isinstance(node, nodes.Weighted) else terms(node))
+        multiplier = accumulator_scale(node) / step / _divisor(node)
     # Double rounding rounds once before a shift by -exponent bits, which moves a value by up to half of 2**exponent.
     exponent = np.frexp(multiplier)[1]
     window = _EXACT_TIE + np.where(exponent < 0, np.ldexp(0.5, exponent), 0.0)
     if not isinstance(node, nodes.Mul):
         window = window + multiplier * _float32_error(node, operands[0])
     return np.asarray(window + _MULTIPLIER_ERROR * np.abs(exact))
+
+
+def _divisor(node: nodes.Node) -> Floats | int:
+    """An average that leaves its padding out of the count has a larger multiplier at the border."""
+    if isinstance(node, nodes.AveragePool) and not node.count_include_pad:
+        inside = apply(replace(node, count_include_pad=True), [np.ones((1, 1, *node.inputs[0].shape[2:]))])
+        return np.asarray(np.rint(inside * terms(node)))
+    return 1 if isinstance(node, nodes.Weighted) else terms(node)
 
 
 def _float32_error(node: nodes.Node, x: Floats) -> Floats | float:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -43,11 +44,13 @@ class Scripted(conformance.Device):
             raise conformance.Unsupported("no such kernel")
         if act == "abort-on-stride" and any(max(getattr(node, "strides", [1])) > 1 for node in program.nodes):
             os.abort()
+        if program.profile == "acme19":  # a device may be more accurate than its profile
+            program = replace(program, profile=conformance.Profile("fp32"))
         with NumpyDevice().load(program) as run:
             yield lambda inputs: self.misbehave(act, inputs, run(inputs))
 
     def misbehave(self, act, inputs, outputs):
-        ((name, y),) = outputs.items()
+        name, y = next(iter(outputs.items()))
         self.runs += 1
         if act == "segfault":
             print("driver: page fault at 0x0")

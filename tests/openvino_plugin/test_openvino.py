@@ -81,9 +81,11 @@ def test_bf16_that_is_forced_is_named(run_suite):
 
 
 def test_a_precision_that_openvino_drops_is_declined(run_suite):
-    run = run_suite("openvino", "-k", "conv2d/C11", options={"profiles": "bf16"}, env=AVX2)
-    assert run.outcomes == {"conv2d/C11[bf16]": "unsupported"}
-    assert "was asked for bf16 and chose f32" in run.output
+    if cpu_precision(INFERENCE_PRECISION_HINT="f16") == "f16":
+        pytest.skip("this CPU computes in float16")
+    run = run_suite("openvino", "-k", "conv2d/C11", options={"profiles": "fp16"})
+    assert run.outcomes == {"conv2d/C11[fp16]": "unsupported"}
+    assert "was asked for f16 and chose " in run.output
     assert run.status != 0
 
 
