@@ -26,7 +26,9 @@ from conformance._reference import (
 )
 
 _MULTIPLIER_ERROR = 2.0**-14  # of the shortest fixed-point multipliers in use, which have 15 bits
+_ADDEND_UNIT = 2.0**-20  # of the larger scale: TFLite and XNNPACK both align addends in 20 bits
 _EXACT_TIE = 2.0**-20
+_MOST_PROBED = 8  # roundings in a chain; each costs one more run
 _SOFTMAX_WINDOW = 0.5  # exp() comes from a table or a fixed-point series
 
 Range = tuple[Floats, Floats]
@@ -36,8 +38,11 @@ def expect(program: Program, inputs: Arrays) -> dict[str, Expected]:
     goldens = golden_outputs(program, inputs)
     exact = {name: np.asarray(value, np.float64) for name, value in inputs.items()}
     ranges = walk(program, {name: (value, value) for name, value in exact.items()}, _legal_range)
-    chained = sum(map(_rounds, program.nodes)) > 1
+    roundings = sum(map(_rounds, program.nodes))
+    chained = roundings > 1
     extremes = extreme_runs(program, inputs) if chained else []
+    if chained and roundings <= _MOST_PROBED:
+        extremes += _aligned_runs(program, inputs, all_down=extremes[1])
     expected = {}
     for name, (low, high) in ranges.items():
         below, above = goldens[name] - low, high - goldens[name]
@@ -50,16 +55,27 @@ def expect(program: Program, inputs: Arrays) -> dict[str, Expected]:
 
 def extreme_runs(program: Program, inputs: Arrays) -> list[dict[str, Floats]]:
     """The outputs when every rounding that may go up does, and when every one that may go down does."""
+    return [_run(program, inputs, upward=set(program.nodes)), _run(program, inputs, upward=set())]
 
-    def run(direction: int) -> dict[str, Floats]:
-        def step(node: nodes.Node, operands: list[Floats]) -> Floats:
-            exact = steps(node, operands)
-            exact += direction * tie_window(node, operands, exact)
-            return store(node.output, np.rint(exact, out=exact))
 
-        return walk(program, {name: np.asarray(value, np.float64) for name, value in inputs.items()}, step)
+def _aligned_runs(program: Program, inputs: Arrays, all_down: dict[str, Floats]) -> list[dict[str, Floats]]:
+    """The same for the outputs' mean. Behind a subtraction or a negative factor, it is rounding down that raises it."""
 
-    return [run(+1), run(-1)]
+    def total(outputs: dict[str, Floats]) -> float:
+        return sum(output.sum() for output in outputs.values())
+
+    rounding = set(filter(_rounds, program.nodes))
+    reversing = {node for node in rounding if total(_run(program, inputs, upward={node})) < total(all_down)}
+    return [_run(program, inputs, reversing), _run(program, inputs, rounding - reversing)] if reversing else []
+
+
+def _run(program: Program, inputs: Arrays, upward: set[nodes.Node]) -> dict[str, Floats]:
+    def step(node: nodes.Node, operands: list[Floats]) -> Floats:
+        exact = steps(node, operands)
+        exact += (1 if node in upward else -1) * tie_window(node, operands, exact)
+        return store(node.output, np.rint(exact, out=exact))
+
+    return walk(program, {name: np.asarray(value, np.float64) for name, value in inputs.items()}, step)
 
 
 def mean_limit(legal_errors: list[Floats]) -> float:
@@ -77,9 +93,14 @@ def tie_window(node: nodes.Node, operands: list[Floats], exact: Floats) -> Float
         return _SOFTMAX_WINDOW
     step = quantization(node.output).scale
     sources = [quantization(tensor) for tensor in node.inputs]
-    if isinstance(node, nodes.Add | nodes.Sub):  # each operand has a multiplier of its own
-        sizes = [np.abs(source.dequantize(x)) / step for source, x in zip(sources, operands, strict=True)]
-        return _EXACT_TIE + _MULTIPLIER_ERROR * (sizes[0] + sizes[1])
+    if isinstance(node, nodes.Add | nodes.Sub):
+        # Each operand has a multiplier of its own, but they share a shift, which the larger one decides.
+        unit = _ADDEND_UNIT * max(source.scale for source in sources) / step
+        first, second = (
+            np.abs(x - source.zero_point) * (_MULTIPLIER_ERROR * source.scale / step + unit)
+            for source, x in zip(sources, operands, strict=True)
+        )
+        return np.asarray(_EXACT_TIE + 4 * unit + first + second)
     if isinstance(node, nodes.Mul):
         multiplier = np.array(sources[0].scale * sources[1].scale / step)
     else:
