@@ -119,6 +119,8 @@ def conclude(name: CaseName, trial: Trial, error: BaseException | None, settings
     outcome = "passed" if error is None else error.outcome if isinstance(error, CaseEnded) else "error"
     if isinstance(error, AssertionError):
         outcome = "failed"
+    elif isinstance(error, SetupFailed) and trial.latest is None and not trial.touched:
+        outcome = "not-run"  # an earlier case lost the device
     values = {measured: _finite(measure.value) for measured, measure in trial.measures.items()}
     used = [measure.used for measured, measure in trial.measures.items() if measured not in HEADLINE_METRICS]
     result = CaseResult(

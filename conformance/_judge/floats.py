@@ -132,7 +132,7 @@ class _ErrorModel:
             return a.sigma + b.sigma
         # A compiler may turn (a + b) · c into a · c + b · c, which rounds the operands before they cancel.
         roundoff = FLOAT32.roundoff if _whole(a.value, b.value) else self._roundoff(self.result)
-        return a.sigma + b.sigma + roundoff / 2 * (np.abs(a.value) + np.abs(b.value))
+        return np.asarray(a.sigma + b.sigma + roundoff / 2 * (np.abs(a.value) + np.abs(b.value)))
 
     def _weighted(self, node: nodes.Weighted, x: _Estimate, value: Floats) -> Floats:
         weights = node.weights.astype(np.float64)

@@ -71,6 +71,8 @@ class WorkerProcess:
             value = pickle.loads(reply)
         except Exception as error:
             raise DeviceError(f"the result cannot leave the worker process: {error}") from None
+        if isinstance(value, Crashed):  # a driver in a process of the plugin's own may have said why
+            raise Crashed("\n".join([str(value), *self._last_words()[0]]))
         if isinstance(value, Exception):
             raise value
         return value
@@ -114,7 +116,8 @@ class WorkerProcess:
         if self._process.stdout and not self._reader.is_alive():
             self._process.stdout.close()
 
-    def _death(self, during: str, overdue: bool, timeout: float) -> Crashed | TimedOut:
+    def _last_words(self) -> tuple[list[str], bool]:
+        """Where the process was and what it printed, and whether its own watchdog ended it."""
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LAST_BYTES))
         output, *dump = _DUMP.split(self._log.read().decode(errors="replace"), maxsplit=1)
         lines = []
@@ -123,7 +126,11 @@ class WorkerProcess:
             lines.append("it was at {}:{} in {}".format(*frame.groups()))
         if last := output.strip().splitlines()[-_LAST_LINES:]:
             lines += ["its last output:", *(f"  {line}" for line in last)]
-        if overdue or (dump and dump[0].startswith("Timeout")):
+        return lines, bool(dump) and dump[0].startswith("Timeout")
+
+    def _death(self, during: str, overdue: bool, timeout: float) -> Crashed | TimedOut:
+        lines, by_watchdog = self._last_words()
+        if overdue or by_watchdog:
             return TimedOut("\n".join([f"no answer to {during} within {timeout:g} s (--device-timeout)", *lines]))
         status = self._process.returncode
         how = f"exited with status {status}"

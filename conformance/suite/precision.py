@@ -156,7 +156,9 @@ def spilling(trial: Trial, build: Build) -> None:
 class _LongTail(Data):
     def samples(self, shapes: Sequence[Shape]) -> list[tuple[Values, ...]]:
         (shape,) = shapes
-        return [(np.where(np.arange(shape[1]) == peak, 0, self.random.integers(shape, -9, -8)),) for peak in (0, 5)]
+        # Equal terms would all be rounded the same way, which a correct float32 sum cannot help.
+        tail = parse_format(self.profile.operand).round(self.random.uniform(shape, -9, -8))
+        return [(np.where(np.arange(shape[1]) == peak, 0, tail),) for peak in (0, 5)]
 
 
 @group.cases({"long-tail-softmax": one("softmax", (4, 4096))}, quick=1, applies=lambda p: floats(p) and _sums_long(p))

@@ -79,7 +79,7 @@ def _kind(runtime: Any, provider: str, provider_options: dict[str, str]) -> str:
         backend = (provider_options.get("backend_type", "") + provider_options.get("backend_path", "")).lower()
         on_hardware = "htp" in backend or "gpu" in backend
     else:
-        devices = getattr(runtime, "get_ep_devices", list)()  # from 1.23
+        devices: list[Any] = getattr(runtime, "get_ep_devices", list)()  # from 1.23
         types = {device.device.type.name for device in devices if device.ep_name == provider}
         on_hardware = provider in _ACCELERATOR_PROVIDERS or (bool(types) and "CPU" not in types)
     return "hardware" if on_hardware else "cpu"

@@ -69,7 +69,7 @@ def test_ten_deaths_in_a_row_stop_the_run(scripted):
 
 def test_a_device_that_does_not_come_back_stops_the_run(scripted):
     run = scripted(act="lost", setup="once")
-    assert list(run.outcomes.values())[:3] == ["crashed", "error", "not-run"]
+    assert list(run.outcomes.values())[:3] == ["crashed", "not-run", "not-run"]
     assert run.events.count("setup") == 3
     assert "Plug one in" in run.report["stopped"]
 
