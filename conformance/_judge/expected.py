@@ -21,6 +21,6 @@ class Expected:
     has_corners: bool = False
 
     @classmethod
-    def around(cls, golden: Floats, sigma: Floats, has_corners: bool = False) -> "Expected":
+    def around(cls, golden: Floats, sigma: Floats) -> "Expected":
         limit = ELEMENT_SIGMAS * sigma
-        return cls(golden, limit, limit, sigma, has_corners=has_corners)
+        return cls(golden, limit, limit, sigma)

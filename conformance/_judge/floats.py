@@ -17,6 +17,8 @@ from conformance._program import Program
 from conformance._reference import SELECTING, apply, golden_outputs, per_channel, terms, walk, weighted_sum
 
 _TRANSFORM_ROUNDOFFS = 4.0  # what Winograd and FFT convolutions may lose, relative to the sum of magnitudes
+# Harris's sums are short, so in a narrow format σ is mostly roundings' worst cases, added up. 16σ would admit zeros.
+_NARROW_HARRIS_SIGMAS = 4.0
 _VANISHED = 1e-30  # exp() clamps its argument in most libraries, somewhere below this
 
 
@@ -34,10 +36,12 @@ def expect(program: Program, inputs: Arrays) -> dict[str, Expected]:
         estimates = walk(lowered, {name: model.given(value) for name, value in inputs.items()}, model.step)
         # The spelled-out Harris gives the limits, but its own golden gives the answer.
         goldens = golden_outputs(program, inputs) if harris else {name: e.value for name, e in estimates.items()}
-    return {
-        name: Expected.around(goldens[name], np.where(np.isfinite(e.sigma), e.sigma, 0.0), has_corners=name in harris)
-        for name, e in estimates.items()
-    }
+    expected = {}
+    for name, estimate in estimates.items():
+        sigma = np.where(np.isfinite(estimate.sigma), estimate.sigma, 0.0)
+        limit = sigma * (_NARROW_HARRIS_SIGMAS if name in harris and model.operand != FLOAT32 else ELEMENT_SIGMAS)
+        expected[name] = Expected(goldens[name], limit, limit, sigma, has_corners=name in harris)
+    return expected
 
 
 def require_fit(values: Floats, number: Format, program: Program) -> None:
@@ -144,7 +148,9 @@ class _ErrorModel:
         live_channels = int(np.sum(x.value.any(axis=(0, *range(2, x.value.ndim)))))
         count = min(terms(node), live_channels * math.prod(weights.shape[2:]))
         partial = np.maximum(products, _drift(node, x.value, weights)) + np.abs(bias.value)
-        sigma = bias.sigma + self._summed(count, partial, energy, _whole(x.value, weights, bias.value))
+        # Terms of both signs keep the sum near their own size, so they do not vanish beside it.
+        growth = np.minimum(count, partial / np.sqrt(energy / max(count, 1) + np.finfo(float).tiny))
+        sigma = bias.sigma + self._summed(count, partial, energy, _whole(x.value, weights, bias.value), growth)
         if node.bias is not None:  # the sum may be stored before the bias is added
             sigma = self._rounded(_Estimate(products, sigma), self.result).sigma
         if math.prod(weights.shape[2:]) > 1:
@@ -159,8 +165,12 @@ class _ErrorModel:
             variance += weighted_sum(node, x.value, np.copysign(errors, weights)) ** 2
         return np.asarray(sigma + np.sqrt(variance))
 
-    def _summed(self, count: int, partial: Floats, energy: Floats, whole: bool) -> Floats:
-        """The error of adding terms one by one, given the size of the partial sums and the terms' sum of squares."""
+    def _summed(self, count: int, partial: Floats, energy: Floats, whole: bool, growth: Floats | None = None) -> Floats:
+        """The error of adding terms one by one, given the size of the partial sums and the terms' sum of squares.
+
+        `growth` is the sum's size in terms, where that is known to be less than their count.
+        """
+        require_fit(partial, self.accumulator, self.program)
         roundoff: Floats | float = self.accumulator.roundoff
         if count == 1:  # nothing is added, and the product's rounding is the result's
             roundoff = FLOAT32.roundoff
@@ -170,10 +180,13 @@ class _ErrorModel:
         scattered = roundoff / 2 * (np.sqrt((count + 2) * (partial**2 / 3 + energy / 6)) + np.sqrt(energy))
         if self.truncates:
             return np.asarray(2 * scattered + count * roundoff * (partial + np.sqrt(energy)))
-        return np.asarray(scattered + (count * roundoff) ** 2 / 8 * partial)  # terms vanish beside a large sum
+        vanishing = ((count if growth is None else growth) * roundoff) ** 2 / 8 * partial
+        return np.asarray(scattered + vanishing)
 
     def _average(self, node: nodes.Node, x: _Estimate, value: Floats) -> Floats:
         count = terms(node)
+        if isinstance(node, nodes.AveragePool) and not node.count_include_pad:
+            count = math.prod(map(min, node.kernel, x.value.shape[2:]))
         if isinstance(node, nodes.GlobalAveragePool):
             running = np.cumsum(x.value.reshape(*x.value.shape[:2], 1, -1), axis=-1)
             partial = np.abs(running).max(axis=-1, keepdims=True)

@@ -40,6 +40,11 @@ def wide_range(profile: Profile) -> bool:
     return floats(profile) and all(parse_format(name).exponent_bits == 8 for name in formats)
 
 
+def sums_long(profile: Profile) -> bool:
+    """A 16-bit accumulator may stall or overflow on thousands of positive terms, so any answer would pass."""
+    return profile.quantized or parse_format(profile.accumulator).significand_bits > 16
+
+
 @dataclass(frozen=True)
 class Case:
     group: str

@@ -183,7 +183,7 @@ def repeated(trial: Trial, row: tuple[Build, int]) -> None:
     """A counter that wraps, a pool that runs out, a rare race. Every run is judged."""
     build, count = row
     program, data = draw(trial, build, realistic(trial.profile))
-    subject = trial.prepare(program, *(data.values(MAP) for _ in range(3)))
+    subject = trial.prepare(program, *(data.values(MAP) * gain for gain in (1, 0.5, -0.25)))
     with trial.load(subject) as run:
         for turn in range(count):
             run(turn % 3)

@@ -6,7 +6,16 @@ import numpy as np
 
 from conformance._random import Shape
 from conformance._trial import Trial
-from conformance.suite._catalog import FEW_NEAR_TILES, NEAR_TILES, PAST_REGISTERS, Group, all_pairs, label, sweep
+from conformance.suite._catalog import (
+    FEW_NEAR_TILES,
+    NEAR_TILES,
+    PAST_REGISTERS,
+    Group,
+    all_pairs,
+    label,
+    sums_long,
+    sweep,
+)
 from conformance.suite._data import Data, Values, realistic
 from conformance.suite._sketch import Build, check, one, two
 
@@ -169,8 +178,20 @@ def window(trial: Trial, build: Build) -> None:
     check(trial, build, realistic(trial.profile))
 
 
-@group.cases(_long_axes(SUMMING), quick=3)
-@group.cases(LARGE_WINDOWS, quick=[name for name in LARGE_WINDOWS if "259" in name])
+_SLOPED = _long_axes(SUMMING) | LARGE_WINDOWS
+LONG_AVERAGES = {
+    name: _SLOPED.pop(name)
+    for name in [
+        "long-global_average_pool-1x2x65539x1",
+        "long-global_average_pool-1x2x1x65539",
+        "average_pool-65541x2-k65539x1-s1x1-p0x0x0x0",
+        "average_pool-2x65541-k1x65539-s1x1-p0x0x0x0",
+    ]
+}
+
+
+@group.cases(LONG_AVERAGES, quick=list(LONG_AVERAGES)[:1], applies=sums_long)
+@group.cases(_SLOPED, quick=[*list(_long_axes(SUMMING))[2:12:3], *(name for name in LARGE_WINDOWS if "259" in name)])
 def large_window(trial: Trial, build: Build) -> None:
     """An axis, kernel, stride or pad too large for a narrow register."""
     check(trial, build, _Sloped)
@@ -208,12 +229,13 @@ SOFTMAX = {
         ((3, 4, 5), 1),
         ((33,), 0),
         *(((rows, length), 1) for rows, length in sweep(FEW_NEAR_TILES[1:], 1)),
-        *(((1, n), 1) for n in PAST_REGISTERS[1:]),
+        ((1, PAST_REGISTERS[1]), 1),
         *(((n, 3), 1) for n in PAST_REGISTERS[1:]),
     ]
 }
 
 
+@group.cases({"softmax-1x65539-axis1": one("softmax", (1, PAST_REGISTERS[2]), 1)}, applies=sums_long)
 @group.cases(
     SOFTMAX, quick=[*list(SOFTMAX)[:4], "softmax-1x1000x1x1-axis1", "softmax-2x8-axis1", "softmax-1x259-axis1"]
 )

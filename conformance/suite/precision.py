@@ -7,10 +7,9 @@ import numpy as np
 
 from conformance._formats import FLOAT32, parse_format
 from conformance._graph import Graph
-from conformance._profile import Profile
 from conformance._random import Shape
 from conformance._trial import Trial
-from conformance.suite._catalog import Group, floats, int8, wide_range
+from conformance.suite._catalog import Group, floats, int8, sums_long, wide_range
 from conformance.suite._data import Data, FullRange, Representable, SameSign, Values
 from conformance.suite._sketch import Build, check, draw, one, prepare, two
 
@@ -128,14 +127,9 @@ LONG_SUMS = {
 }
 
 
-def _sums_long(profile: Profile) -> bool:
-    """A 16-bit accumulator legitimately stalls on thousands of positive terms."""
-    return profile.quantized or parse_format(profile.accumulator).significand_bits > 16
-
-
 @group.cases(_named("same-sign", LONG_SUMS, "conv", "depthwise"), quick=1)
-@group.cases(_named("same-sign", LONG_SUMS, *(LONG_SUMS.keys() - {"conv", "depthwise"})), quick=1, applies=_sums_long)
-@group.cases({"same-sign-softmax": one("softmax", (4, 4096))}, quick=1, applies=lambda p: floats(p) and _sums_long(p))
+@group.cases(_named("same-sign", LONG_SUMS, *(LONG_SUMS.keys() - {"conv", "depthwise"})), quick=1, applies=sums_long)
+@group.cases({"same-sign-softmax": one("softmax", (4, 4096))}, quick=1, applies=lambda p: floats(p) and sums_long(p))
 def accumulator(trial: Trial, build: Build) -> None:
     """A narrow or truncating accumulator, in every operator that sums."""
     check(trial, build, SameSign)
@@ -147,7 +141,7 @@ SPILLING = {
 }
 
 
-@group.cases(SPILLING, quick=1, applies=lambda profile: floats(profile) and _sums_long(profile))
+@group.cases(SPILLING, quick=1, applies=lambda profile: floats(profile) and sums_long(profile))
 def spilling(trial: Trial, build: Build) -> None:
     """Partial sums that pass through the result's format on the way."""
     check(trial, build, _PositiveRepresentable)
@@ -157,11 +151,11 @@ class _LongTail(Data):
     def samples(self, shapes: Sequence[Shape]) -> list[tuple[Values, ...]]:
         (shape,) = shapes
         # Equal terms would all be rounded the same way, which a correct float32 sum cannot help.
-        tail = parse_format(self.profile.operand).round(self.random.uniform(shape, -9, -8))
+        tail = parse_format(self.profile.operand).round(self.random.uniform(shape, -9.6, -7.7))
         return [(np.where(np.arange(shape[1]) == peak, 0, tail),) for peak in (0, 5)]
 
 
-@group.cases({"long-tail-softmax": one("softmax", (4, 4096))}, quick=1, applies=lambda p: floats(p) and _sums_long(p))
+@group.cases({"long-tail-softmax": one("softmax", (4, 4096))}, quick=1, applies=lambda p: floats(p) and sums_long(p))
 def long_tail(trial: Trial, build: Build) -> None:
     """Beside one peak, each other term vanishes in a 16-bit sum, though together they weigh as much."""
     check(trial, build, _LongTail)

@@ -66,7 +66,7 @@ def test_corners_are_counted():
     golden[0, 0, 0, :3] = 1, 0.5, 0.0100001
     output = golden.copy()
     output[0, 0, 0, 1:3], output[0, 0, 5, 5:7] = (0, 0.0099999), 0.3
-    measures = compare(output, Expected.around(golden, np.full(golden.shape, 1e-6), has_corners=True)).measures
+    measures = compare(output, Expected(golden, 1e-5, 1e-5, has_corners=True)).measures
     assert (measures["missed_corners"].value, measures["spurious_corners"].value) == (1, 2)
 
 
@@ -99,6 +99,13 @@ def test_int8_allows_a_step_only_near_a_tie(profile):
     assert not passes(np.floor(exact))
     assert not passes(np.rint(exact + 0.05))
     assert np.mean((expected.above + expected.below) > 0) < 0.02
+
+
+def test_a_sum_beyond_the_accumulator_is_refused():
+    graph = Graph()
+    program = graph.program(graph.global_average_pool(graph.input((1, 1, 40, 40))), profile="fp16-acc16")
+    with pytest.raises(Unjudgeable, match="fp16-acc16 ends at 65504"):
+        expect(program, {"input0": np.full((1, 1, 40, 40), 50, np.float32)})
 
 
 def test_values_beyond_the_profile_are_refused():
