@@ -92,8 +92,9 @@ class Replay:
         self.programs: list[Program] = []
 
     def call(self, method: str, *arguments: Any, meanwhile: Callable[[], object] | None = None) -> Any:
-        # The first problem stands, also when the case goes on to unload.
         self._problem = self._problem or self._difference(_request(method, arguments))
+        if self._problem and method == "unload":
+            return None  # a case unloads on its way out of a failure, which says more. The problem stands.
         if self._problem:
             raise NotAuthentic(self._problem)
         call = self._calls[self._position]
@@ -114,6 +115,8 @@ class Replay:
         return call.memory if method == "memory" else None
 
     def require_end(self) -> None:
+        if self._problem:
+            raise NotAuthentic(self._problem)
         if left := len(self._calls) - self._position:
             raise NotAuthentic(f"the case has ended, but its evidence holds {left:,} more calls")
 

@@ -1,8 +1,9 @@
-"""Faults of LiteRT 2.4.1 on the CPU. Needs only `pip install ai-edge-litert`.
+"""Faults of LiteRT 2.4.1 and tflite-runtime 2.14 on the CPU. Needs only `pip install ai-edge-litert`.
 
     python litert_faults.py NAME
 
-Prints the right answer and LiteRT's, and exits with 1 if they differ. One that hangs is stopped after 20 seconds.
+It uses tflite-runtime if that is installed too. It prints the right answer and the runtime's,
+and exits with 1 if they differ. One that hangs is stopped after 20 seconds.
 """
 
 import faulthandler
@@ -11,14 +12,18 @@ import sys
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+try:
+    from tflite_runtime.interpreter import Interpreter, OpResolverType
+except ImportError:
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 OPTIMIZED, REFERENCE = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES, OpResolverType.BUILTIN_REF
 VALID = schema.Padding.VALID
 
 
-def infer(kernels, operator, options, x, constants, output_shape, scales=None):
-    """One operator. `scales` has one for the input, each constant and the output; zero points are 0."""
+def infer(kernels, operator, options, x, constants, output_shape, steps=None):
+    """One operator. `steps` has a scale and a zero point, or None, for the input, each constant and the output."""
     arrays = [x, *constants, np.zeros(output_shape, x.dtype)]
     tensors = [
         schema.TensorT(
@@ -26,9 +31,9 @@ def infer(kernels, operator, options, x, constants, output_shape, scales=None):
             type=getattr(schema.TensorType, array.dtype.name.upper()),
             buffer=index if index <= len(constants) else 0,
             name=f"t{index}",
-            quantization=schema.QuantizationParametersT(scale=[scale], zeroPoint=[0]) if scale else None,
+            quantization=schema.QuantizationParametersT(scale=step[:1], zeroPoint=step[1:]) if step else None,
         )
-        for index, (array, scale) in enumerate(zip(arrays, scales or [None] * len(arrays), strict=True))
+        for index, (array, step) in enumerate(zip(arrays, steps or [None] * len(arrays), strict=True))
     ]
     code, last = getattr(schema.BuiltinOperator, operator), len(arrays) - 1
     kind = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
@@ -55,12 +60,18 @@ def deep_depthwise(channels=4833):
     return 2, infer(OPTIMIZED, "DEPTHWISE_CONV_2D", options, ones, [ones, ones.ravel()], ones.shape)
 
 
-FAULTS = {fault.__name__: fault for fault in (deep_depthwise,)}
+def mean_zero_point():
+    """The optimised int8 mean rounds the sum and the zero point apart: (4 − 1) / 2.5 becomes 2 − 0."""
+    x, axes, options = np.full((1, 2, 2, 1), 4, np.int8), np.int32([1, 2]), schema.ReducerOptionsT(keepDims=True)
+    return 1, infer(OPTIMIZED, "MEAN", options, x, [axes], (1, 1, 1, 1), [(1.0, 1), None, (2.5, 0)])
+
+
+FAULTS = {fault.__name__: fault for fault in (deep_depthwise, mean_zero_point)}
 
 if __name__ == "__main__":
     if len(sys.argv) != 2 or sys.argv[1] not in FAULTS:
         sys.exit(f"usage: {sys.argv[0]} {' | '.join(FAULTS)}")
     faulthandler.dump_traceback_later(20, exit=True)
     right, seen = FAULTS[sys.argv[1]]()
-    print(f"right:  {right}\nLiteRT: {seen}")
+    print(f"right: {right}\nseen:  {seen}")
     sys.exit(not np.allclose(right, seen))
