@@ -202,7 +202,11 @@ class _ErrorModel:
         distance = x.value.max(node.axis, keepdims=True) - x.value
         exponent = x.sigma + self._roundoff(self.result) * (4 + distance) + FLOAT32.roundoff * np.abs(x.value)
         total = (value * exponent).sum(node.axis, keepdims=True)
-        summed = self._summed(terms(node), np.ones(1), (value**2).sum(node.axis, keepdims=True), whole=False)
+        energy = (value**2).sum(node.axis, keepdims=True)
+        summed = self._summed(terms(node), np.ones(1), energy, whole=False, growth=1 / energy)
+        summed *= 1 + 3 / math.sqrt(summed.size)  # a row shares its sum, so the RMS averages over rows alone
+        # Terms this small may all vanish beside the sum, and the RMS may be 2σ.
+        summed += value.sum(node.axis, keepdims=True, where=value < self._roundoff(self.accumulator)) / 2
         spread = np.expm1(np.minimum(ELEMENT_SIGMAS * (exponent + total + summed), 50.0)) / ELEMENT_SIGMAS
         return np.asarray(value * spread + _VANISHED)
 

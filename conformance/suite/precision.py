@@ -151,13 +151,13 @@ class _LongTail(Data):
     def samples(self, shapes: Sequence[Shape]) -> list[tuple[Values, ...]]:
         (shape,) = shapes
         # Equal terms would all be rounded the same way, which a correct float32 sum cannot help.
-        tail = parse_format(self.profile.operand).round(self.random.uniform(shape, -9.6, -7.7))
-        return [(np.where(np.arange(shape[1]) == peak, 0, tail),) for peak in (0, 5)]
+        tail = parse_format(self.profile.operand).round(self.random.uniform(shape, -9.6, -7.0))
+        return [(np.where(np.arange(shape[1]) < peaks, 0, tail),) for peaks in (1, 32)]
 
 
-@group.cases({"long-tail-softmax": one("softmax", (4, 4096))}, quick=1, applies=lambda p: floats(p) and sums_long(p))
+@group.cases({"long-tail-softmax": one("softmax", (2, 2**15))}, quick=1, applies=lambda p: floats(p) and sums_long(p))
 def long_tail(trial: Trial, build: Build) -> None:
-    """Beside one peak, each other term vanishes in a 16-bit sum, though together they weigh as much."""
+    """Beside the peaks, other terms vanish in a 16-bit sum, singly or in blocks, though together they weigh much."""
     check(trial, build, _LongTail)
 
 

@@ -82,10 +82,35 @@ def average_padding():
     return -90, infer(graph, np.array([[[[-80]]]], np.int8))
 
 
-FAULTS = {
-    fault.__name__: fault
-    for fault in (default_precision, moved_stride, pair_saturation, halved_weights, clip_bound, average_padding)
-}
+def pad_value():
+    """An int8 pad ignores a value other than 0."""
+    graph = """(int8[1,1,1,1] x) => (int8[1,1,1,2] y)
+        <float step = {0.01}, int8 zero = {0}, int64[8] pads = {0, 0, 0, 0, 0, 0, 0, 1}, float value = {-0.5}> {
+        real_x = DequantizeLinear(x, step, zero)
+        real_y = Pad(real_x, pads, value)
+        y = QuantizeLinear(real_y, step, zero)
+    }"""
+    return [7, -50], infer(graph, np.array([[[[7]]]], np.int8))
+
+
+def skipped_rounding():
+    """A convolution that is fused with an addition skips the model's own rounding between them: 0.4 stays 0.4."""
+    graph = """(int8[1,1,1,1] x, int8[1,1,1,1] shortcut) => (int8[1,1,1,1] y)
+        <int8[1,1,1,1] w = {2}, float one = {1}, float fifth = {0.2}, float tenth = {0.1}, int8 zero = {0}> {
+        real_x = DequantizeLinear(x, one, zero)
+        real_w = DequantizeLinear(w, fifth, zero)
+        real_sum = Conv(real_x, real_w)
+        sum = QuantizeLinear(real_sum, one, zero)
+        rounded = DequantizeLinear(sum, one, zero)
+        real_shortcut = DequantizeLinear(shortcut, one, zero)
+        real_y = Add(rounded, real_shortcut)
+        y = QuantizeLinear(real_y, tenth, zero)
+    }"""
+    return 10, infer(graph, [np.array([[[[1]]]], np.int8)] * 2)
+
+
+_INT8 = (pair_saturation, halved_weights, clip_bound, average_padding, pad_value, skipped_rounding)
+FAULTS = {fault.__name__: fault for fault in (default_precision, moved_stride, *_INT8)}
 
 if __name__ == "__main__":
     if len(sys.argv) != 2 or sys.argv[1] not in FAULTS:

@@ -27,7 +27,8 @@ def conformance_options() -> list[Option]:
         Option("key", "the server's --key", default=""),
         Option("wait", "seconds to wait for a free server", float, default=60.0),
         Option("bitstream", "a file to program the FPGA with; without one, it stays as it is", Path),
-        Option("reconfigure", "whether the board rebuilds its runtime if vta_config.json differs", bool, default=True),
+        # Off unless asked for: TVM 0.18's server leaves the runtime's own sources out of the library that it rebuilds.
+        Option("reconfigure", "whether the board rebuilds its runtime if vta_config.json differs", bool, default=False),
     ]
 
 
@@ -105,5 +106,5 @@ def _prepare_board(vta: Any, remote: rpc.Remote, options: conformance.Options) -
     except RuntimeError as error:
         raise DeviceUnavailable(
             f"{remote.where} could not rebuild its runtime or program its FPGA. Check that it runs as root, "
-            f"and that the bitstream is for this board.\n{error}"
+            f"and that the bitstream is for this board. Its own output has the cause.\n{error}"
         ) from None

@@ -35,6 +35,7 @@ def verdicts():
         ("fp32", "lifecycle/twins-*", ["cache-key-without-pool-type", "cache-key-samples-weights"]),
         ("fp32", "lifecycle/repeat-*", ["run-937-flips-a-bit"]),
         ("fp16", "precision/*", ["results-truncated", "float16-sums-in-conv", "global-average-overflows"]),
+        ("fp16", "precision/long-tail-*", ["float16-sums-in-softmax"]),
         ("int8", "precision/*", ["requantisation-floors", "conv-wraps", "pads-with-stored-zero", "24-bit-accumulator"]),
     ],
 )

@@ -155,7 +155,7 @@ def test_telemetry_is_never_imported(tmp_path):
     )
 
 
-@pytest.mark.parametrize("fault", ["moved_stride", "clip_bound", "average_padding"])
+@pytest.mark.parametrize("fault", ["moved_stride", "clip_bound", "average_padding", "pad_value", "skipped_rounding"])
 def test_faults_of_every_instruction_set_reproduce_without_the_suite(fault):
     right, seen = runpy.run_path(str(REPRODUCER))["FAULTS"][fault]()
     assert not np.array_equal(seen, right)

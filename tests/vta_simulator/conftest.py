@@ -24,6 +24,8 @@ def _no_real_board():
 @pytest.fixture(scope="session")
 def board(tmp_path_factory):
     """The options that name VTA's own RPC server on loopback, with the simulator where a board has its driver."""
+    import vta
+    from vta.environment import get_vta_hw_path
     from vta.libinfo import find_libvta
 
     folder = tmp_path_factory.mktemp("board")
@@ -31,7 +33,17 @@ def board(tmp_path_factory):
     shutil.copy(simulator, folder / "libvta.so")
     for library in simulator.parent.glob("libtvm*"):
         (folder / library.name).symlink_to(library)
-    with serving("vta.exec.rpc_server", folder, TVM_LIBRARY_PATH=str(folder)) as options:
+    # Asked to reconfigure, the server reads and may rewrite the configuration beside its package, so it gets a copy.
+    shutil.copytree(Path(vta.__file__).parent, folder / "vta/python/vta")
+    config = folder / "3rdparty/vta-hw/config/vta_config.json"
+    config.parent.mkdir(parents=True)
+    config.write_text(vta.get_env().pkg.cfg_json)
+    variables = {
+        "PYTHONPATH": os.pathsep.join([str(folder / "vta/python"), *sys.path]),
+        "TVM_LIBRARY_PATH": str(folder),
+        "VTA_HW_PATH": get_vta_hw_path(),
+    }
+    with serving("vta.exec.rpc_server", folder, **variables) as options:
         yield options
 
 

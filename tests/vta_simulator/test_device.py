@@ -73,7 +73,7 @@ def test_the_layers_above_use_every_kind_of_thread():
 
 
 def test_a_shift_in_two_steps_is_one_shift(simulator):
-    program, inputs = convolution((1, 2048, 4, 4), 16, (3, 3))
+    program, inputs = convolution((1, 8192, 6, 6), 16, (3, 3))
     program = with_shift(program, 16)
     expected = ties_upwards(program, inputs)
     assert len(read_layer(program).shifts) == 2
@@ -96,7 +96,7 @@ def test_a_board_is_reconfigured_programmed_and_timed(board, tmp_path):
     bitstream = tmp_path / "vta.bit"
     bitstream.write_bytes(b"the simulator takes any")
     program, inputs = layer("four pads")
-    with opened(**board, bitstream=bitstream) as device, device.load(program) as run:
+    with opened(**board, bitstream=bitstream, reconfigure=True) as device, device.load(program) as run:
         assert np.array_equal(*run(inputs).values(), ties_upwards(program, inputs))
         assert device.elapsed() > 0
         assert device.kind == "simulator"
@@ -104,8 +104,8 @@ def test_a_board_is_reconfigured_programmed_and_timed(board, tmp_path):
 
 
 def test_a_server_without_vta_is_named(plain_server):
-    assert "is not VTA's. Start `python -m vta.exec.rpc_server`" in refusal(**plain_server)
-    assert "its server is `vta.exec.rpc_server`" in refusal(**plain_server, reconfigure=False)
+    assert "is not VTA's. Start `python -m vta.exec.rpc_server`" in refusal(**plain_server, reconfigure=True)
+    assert "its server is `vta.exec.rpc_server`" in refusal(**plain_server)
 
 
 def test_a_refused_connection_says_what_to_start():
@@ -126,4 +126,4 @@ def test_a_configuration_that_the_simulator_cannot_stand_for_stops_the_setup(cha
 
 def test_code_for_another_board_stops_the_setup(board):
     with vta.Environment(vta.get_env().cfg_dict | {"TARGET": "pynq"}):
-        assert "the board that TARGET names" in refusal(**board, reconfigure=False)
+        assert "the board that TARGET names" in refusal(**board)
