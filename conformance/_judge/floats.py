@@ -19,6 +19,8 @@ from conformance._reference import SELECTING, apply, golden_outputs, per_channel
 _TRANSFORM_ROUNDOFFS = 4.0  # what Winograd and FFT convolutions may lose, relative to the sum of magnitudes
 # Harris's sums are short, so in a narrow format σ is mostly roundings' worst cases, added up. 16σ would admit zeros.
 _NARROW_HARRIS_SIGMAS = 4.0
+# Winograd F(4, 3) errs most at one corner of its tile. Over few channels, nothing averages that long tail out.
+_THIN_WINOGRAD_SIGMAS = 24.0
 _VANISHED = 1e-30  # exp() clamps its argument in most libraries, somewhere below this
 
 
@@ -39,9 +41,16 @@ def expect(program: Program, inputs: Arrays) -> dict[str, Expected]:
     expected = {}
     for name, estimate in estimates.items():
         sigma = np.where(np.isfinite(estimate.sigma), estimate.sigma, 0.0)
-        limit = sigma * (_NARROW_HARRIS_SIGMAS if name in harris and model.operand != FLOAT32 else ELEMENT_SIGMAS)
+        if model.operand == FLOAT32:
+            limit = sigma * (_THIN_WINOGRAD_SIGMAS if any(map(_thin_3x3, program.nodes)) else ELEMENT_SIGMAS)
+        else:
+            limit = sigma * (_NARROW_HARRIS_SIGMAS if name in harris else ELEMENT_SIGMAS)
         expected[name] = Expected(goldens[name], limit, limit, sigma, has_corners=name in harris)
     return expected
+
+
+def _thin_3x3(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.Conv2d) and node.weights.shape[2:] == (3, 3) and node.weights.shape[1] < 4
 
 
 def require_fit(values: Floats, number: Format, program: Program) -> None:

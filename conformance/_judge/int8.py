@@ -55,7 +55,7 @@ def expect(program: Program, inputs: Arrays) -> dict[str, Expected]:
 
 def extreme_runs(program: Program, inputs: Arrays) -> list[dict[str, Floats]]:
     """The outputs when every rounding that may go up does, and when every one that may go down does."""
-    return [_run(program, inputs, upward=set(program.nodes)), _run(program, inputs, upward=set())]
+    return [rounded_run(program, inputs, upward=set(program.nodes)), rounded_run(program, inputs, upward=set())]
 
 
 def _aligned_runs(program: Program, inputs: Arrays, all_down: dict[str, Floats]) -> list[dict[str, Floats]]:
@@ -65,11 +65,17 @@ def _aligned_runs(program: Program, inputs: Arrays, all_down: dict[str, Floats])
         return sum(output.sum() for output in outputs.values())
 
     rounding = set(filter(_rounds, program.nodes))
-    reversing = {node for node in rounding if total(_run(program, inputs, upward={node})) < total(all_down)}
-    return [_run(program, inputs, reversing), _run(program, inputs, rounding - reversing)] if reversing else []
+    reversing = {node for node in rounding if total(rounded_run(program, inputs, upward={node})) < total(all_down)}
+    return (
+        [rounded_run(program, inputs, reversing), rounded_run(program, inputs, rounding - reversing)]
+        if reversing
+        else []
+    )
 
 
-def _run(program: Program, inputs: Arrays, upward: set[nodes.Node]) -> dict[str, Floats]:
+def rounded_run(program: Program, inputs: Arrays, upward: set[nodes.Node]) -> dict[str, Floats]:
+    """The outputs when these nodes round up wherever they may, and the others down."""
+
     def step(node: nodes.Node, operands: list[Floats]) -> Floats:
         exact = steps(node, operands)
         exact += (1 if node in upward else -1) * tie_window(node, operands, exact)
@@ -107,6 +113,8 @@ def tie_window(node: nodes.Node, operands: list[Floats], exact: Floats) -> Float
         multiplier = accumulator_scale(node) / step / _divisor(node)
     # Double rounding rounds once before a shift by -exponent bits, which moves a value by up to half of 2**exponent.
     exponent = np.frexp(multiplier)[1]
+    if isinstance(node, nodes.GlobalAveragePool):  # TFLite's reference divides its multiplier, which loses a bit
+        exponent = exponent + (exponent < -1)
     window = _EXACT_TIE + np.where(exponent < 0, np.ldexp(0.5, exponent), 0.0)
     if not isinstance(node, nodes.Mul):
         window = window + multiplier * _float32_error(node, operands[0])

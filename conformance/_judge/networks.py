@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ _INT8_ELEMENT_SIGMAS = 8.0
 _LEAST_INT8_SIGMA = 0.5  # steps
 _ENOUGH_ERRORS = 64  # a smaller output takes several reference runs
 _MOST_RUNS = 16
+_MORE_INT8_RUNS = 4
 
 _NOISE = Random("accumulation noise").uniform([65_537], -math.sqrt(3), math.sqrt(3)).astype(np.float64)
 
@@ -29,8 +31,7 @@ _NOISE = Random("accumulation noise").uniform([65_537], -math.sqrt(3), math.sqrt
 def expect(program: Program, inputs: Arrays) -> dict[str, Expected]:
     goldens = golden_outputs(program, inputs)
     if program.profile.quantized:
-        runs = int8.extreme_runs(program, inputs)
-        return {name: _in_steps(golden, [run[name] - golden for run in runs]) for name, golden in goldens.items()}
+        return _expect_int8(program, inputs, goldens)
     count = min(_MOST_RUNS, math.ceil(_ENOUGH_ERRORS / min(tensor.size for tensor in program.outputs)))
     runs = [_FloatRun(program.lowered(), index).outputs(inputs) for index in range(count)]
     return {
@@ -39,10 +40,24 @@ def expect(program: Program, inputs: Arrays) -> dict[str, Expected]:
     }
 
 
-def _in_steps(golden: Floats, errors: list[Floats]) -> Expected:
-    sigma = np.maximum(_LEAST_INT8_SIGMA, np.maximum(*(_rms_by_plane(error**2) for error in errors)))
-    limit = np.ceil(_INT8_ELEMENT_SIGMAS * sigma)
-    return Expected(golden, limit, limit, sigma, int8.mean_limit(errors))
+def _expect_int8(program: Program, inputs: Arrays, goldens: dict[str, Floats]) -> dict[str, Expected]:
+    runs = int8.extreme_runs(program, inputs)
+    # A trained network's logits move together. Their mean error is then one draw, and two runs say little of its size.
+    together = any(_leans(run[name] - golden) for run in runs for name, golden in goldens.items())
+    for index in range(_MORE_INT8_RUNS if together else 0):
+        upward = Random("reference run", index).integers([len(program.nodes)], 0, 1)
+        runs.append(int8.rounded_run(program, inputs, set(compress(program.nodes, upward))))
+    expected = {}
+    for name, golden in goldens.items():
+        errors = [run[name] - golden for run in runs]
+        sigma = np.maximum(_LEAST_INT8_SIGMA, np.max([_rms_by_plane(error**2) for error in errors], axis=0))
+        limit = np.ceil(_INT8_ELEMENT_SIGMAS * sigma)
+        expected[name] = Expected(golden, limit, limit, sigma, None if together else int8.mean_limit(errors))
+    return expected
+
+
+def _leans(error: Floats) -> bool:
+    return bool(abs(error.mean()) > 4 * error.std() / math.sqrt(error.size))
 
 
 def _spread(golden: Floats, errors: list[Floats]) -> Floats:

@@ -22,6 +22,7 @@ _CLAMPS = {Op.RELU6: (0.0, 6.0), Op.RELU_N1_TO_1: (-1.0, 1.0)}
 # The first version of an operator that takes int8 is 2, except for these.
 _INT8_VERSIONS = {Op.CONV_2D: 3, Op.DEPTHWISE_CONV_2D: 3, Op.FULLY_CONNECTED: 4, Op.RESHAPE: 1, Op.RELU_N1_TO_1: 1}
 _GROUPED_CONV_VERSION, _DILATED_DEPTHWISE_VERSION = 6, 2
+_MOST_SLICES = 10_000  # each takes several tables, and the runtime refuses a file that has a million
 _SOFTMAX_OUTPUT = nodes.Quantization(1 / 256, -128)
 
 
@@ -184,6 +185,8 @@ class _Writer:
 
     def border(self, x: Tensor, pads: Sequence[int], y: Tensor, *, reflect: bool) -> Tensor:
         """Pads with copies of rows and columns: reflected ones, or the edge itself."""
+        if sum(pads) > _MOST_SLICES:
+            raise Unsupported(f"basic operators need a SLICE for each of the {sum(pads):,} lines of this border")
         for axis, before, after in ((1, pads[0], pads[2]), (2, pads[1], pads[3])):
             if before or after:
                 size = x.shape[axis]

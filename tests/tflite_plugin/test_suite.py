@@ -14,3 +14,14 @@ def test_only_what_the_delegate_computes_can_pass(run_suite, delegate):
 def test_a_wrong_delegate_fails(run_suite, delegate):
     run = run_suite("tflite", "-k", RELU, options={"delegate": delegate, "delegate_option.floor": "1e-3"})
     assert run.outcomes == {RELU: "failed"}, run.output
+
+
+def test_the_reference_kernels_round_legally(run_suite):
+    """They round twice everywhere, shift their means by a bit less, and move a trained network's logits together."""
+    cases = [
+        "operators/resnet-global_average_pool[int8]",
+        "lifecycle/reuse-block[int8]",
+        "resnet/resnet50-trained[int8]",
+    ]
+    run = run_suite("tflite", "-k", " or ".join(cases), options={"kernels": "reference"})
+    assert run.outcomes == dict.fromkeys(cases, "passed"), run.output

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from conformance import Unsupported
+from conformance import Graph, Unsupported
 from conformance_tflite import operator_names, write_model
 from conformance_tflite._flatbuffer import Op
 from tflite_plugin.programs import build, harris
@@ -73,3 +73,11 @@ def test_constants_are_aligned_as_the_schema_demands():
 def test_what_the_format_cannot_say_is_declined(recipe, profile, reason):
     with pytest.raises(Unsupported, match=reason):
         operators(recipe, profile)
+
+
+def test_a_border_of_more_slices_than_a_file_can_hold_is_declined():
+    graph = Graph()
+    program = graph.program(graph.pad(graph.input((1, 1, 2**16, 1)), (2**15, 0, 0, 0), mode="reflect"))
+    assert write_model(program, basic=False)
+    with pytest.raises(Unsupported, match="a SLICE for each of the 32,768 lines"):
+        write_model(program, basic=True)
