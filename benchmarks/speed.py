@@ -74,7 +74,8 @@ def run_pytest(folder: Path, cases: int, *arguments: str) -> tuple[float, int]:
     """Seconds, and the peak memory of the largest process."""
     start = time.perf_counter()
     command = [sys.executable, "-m", "pytest", "-q", *arguments]
-    process = subprocess.Popen(command, cwd=folder, env=os.environ | {"CASES": str(cases)}, stdout=subprocess.DEVNULL)
+    env = os.environ | {"CASES": str(cases), "PYTHONDONTWRITEBYTECODE": ""}  # as installed, with cached bytecode
+    process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
     assert status == 0, command
@@ -84,6 +85,7 @@ def run_pytest(folder: Path, cases: int, *arguments: str) -> tuple[float, int]:
 def overhead(folder: Path) -> None:
     (folder / "test_tiny.py").write_text(TINY_CASES)
     (folder / "test_empty.py").write_text(EMPTY_TESTS)
+    run_pytest(folder, 1, "--device=numpy", "test_tiny.py", "test_empty.py")
     few, many = (
         run_pytest(folder, cases, "--device=numpy", "--device-profile=fp32", "test_tiny.py") for cases in (300, 3000)
     )
@@ -92,7 +94,7 @@ def overhead(folder: Path) -> None:
     print(f"ten times the cases: {many[0] / few[0]:.1f} times as long, {many[1] / few[1]:.2f} times the memory")
     ratios = [
         run_pytest(folder, 1, "test_empty.py")[0] / run_pytest(folder, 1, "-pno:conformance", "test_empty.py")[0]
-        for _ in range(15)
+        for _ in range(31)
     ]
     print(f"installed but unused: {statistics.median(ratios):.2f} times a one-test run without it")
 

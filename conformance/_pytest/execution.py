@@ -161,6 +161,8 @@ class Execution:
             self._attach(item.stash[RESULT], item, report)
             if self.runner.stopped:
                 self.summary.stopped = item.session.shouldfail = self.runner.stopped
+        if call.when == "teardown" and TRIAL in item.stash:
+            del item.stash[TRIAL]  # items live to the end of the run, and a trial holds its case's tensors
         return report
 
     def _own_result(

@@ -43,7 +43,8 @@ class Bench:
         self._lock: filelock.BaseFileLock | None = None
         self._device: DeviceInfo | None = None
         self._case: str | None = None
-        self._needs_reset = self._in_call = False
+        self._needs_reset = self._in_call = self._has_case_hook = False
+        self._loaded: set[int] = set()
 
     def open(self) -> DeviceInfo:
         """Set the device up, unless it is."""
@@ -72,6 +73,12 @@ class Bench:
             self.open()
             if interrupted_case is not None:
                 self.call("begin_case", interrupted_case)
+        if method in ("begin_case", "end_case") and not self._has_case_hook and not self._loaded:
+            return None  # the worker has nothing to do, and a round trip is a fifth of a tiny case
+        if method == "unload":
+            self._loaded.discard(arguments[0])
+        elif method == "end_case":
+            self._loaded.clear()
         assert self._worker is not None
         self._in_call = True
         try:
@@ -84,6 +91,8 @@ class Bench:
                 self._drop_worker()
             raise
         self._in_call = False
+        if method == "load":
+            self._loaded.add(result[0])
         return result
 
     def close(self) -> str | None:
@@ -103,6 +112,7 @@ class Bench:
         self._worker = worker = InProcess() if self._in_process else WorkerProcess(self._timeout)
         self._in_call = True
         worker.call("choose", self._plugin, self._options)
+        self._has_case_hook = worker.call("has_case_hook")
         if self._say and self._lock is None and (identity := worker.call("identity")):
             self._lock = lock_device(identity, self._run_id, self._say)
         if self._needs_reset:

@@ -55,6 +55,9 @@ class Host:
         except OptionError as error:
             raise Mistake(f"{plugin}: {error}") from None
 
+    def has_case_hook(self) -> bool:
+        return bool(self._hooks.conformance_case.get_hookimpls())
+
     def identity(self) -> str | None:
         identity = self._hooks.conformance_identity(options=self._options)
         return None if identity is None else str(identity)
