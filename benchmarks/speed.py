@@ -1,7 +1,6 @@
 """The suite's own speed, as ratios from one run: python benchmarks/speed.py"""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -92,11 +91,9 @@ def overhead(folder: Path) -> None:
     empty = run_pytest(folder, 3000, "test_empty.py")[0] - run_pytest(folder, 300, "test_empty.py")[0]
     print(f"a tiny case: {(many[0] - few[0]) / empty:.1f} times an empty parametrised test")
     print(f"ten times the cases: {many[0] / few[0]:.1f} times as long, {many[1] / few[1]:.2f} times the memory")
-    ratios = [
-        run_pytest(folder, 1, "test_empty.py")[0] / run_pytest(folder, 1, "-pno:conformance", "test_empty.py")[0]
-        for _ in range(31)
-    ]
-    print(f"installed but unused: {statistics.median(ratios):.2f} times a one-test run without it")
+    pairs = [[run_pytest(folder, 1, *off, "test_empty.py")[0] for off in ([], ["-pno:conformance"])] for _ in range(31)]
+    installed, without = np.min(pairs, axis=0)
+    print(f"installed but unused: {installed / without:.2f} times a one-test run without it")
 
 
 if __name__ == "__main__":
