@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from conformance._ir.profile import Profile
     from conformance._ir.program import Program
     from conformance._ir.tensors import Arrays
+    from conformance._models.asserting import assert_conforms
     from conformance._ops.graph import Graph
     from conformance._worker.cache import cached
     from conformance._worker.device import Device, DeviceLost, DeviceUnavailable, Run, Unsupported
@@ -30,6 +31,7 @@ _HOMES = {
     "Program": "_ir.program",
     "Run": "_worker.device",
     "Unsupported": "_worker.device",
+    "assert_conforms": "_models.asserting",
     "cached": "_worker.cache",
     "hookimpl": "_worker.hooks",
 }
@@ -45,6 +47,7 @@ __all__ = [
     "Program",
     "Run",
     "Unsupported",
+    "assert_conforms",
     "cached",
     "hookimpl",
     "nodes",

@@ -28,3 +28,8 @@ def escape_what_the_terminal_lacks() -> None:
 
 def suggestion(given: str, known: Iterable[str]) -> str:
     return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(given, list(known), n=1))
+
+
+def dimensions(shape: Iterable[object]) -> str:
+    """A shape as users type it."""
+    return "x".join(map(str, shape)) or "scalar"

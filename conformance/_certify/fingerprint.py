@@ -15,7 +15,7 @@ from conformance._ir.tensors import Arrays, Quantization, Tensor
 
 # The fields that were added after digests had been stored. Each counts only where it is not at its default.
 _LATER_FIELDS = {
-    Program: ["opset"],
+    Program: ["opset", "_source"],
     Tensor: ["element"],
     Quantization: ["dtype"],
     Profile: ["weights", "scaled"],

@@ -1,6 +1,7 @@
 """A program: what a device is asked to compute."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
@@ -15,6 +16,8 @@ from conformance._ir.view import as_node, as_operation
 if TYPE_CHECKING:
     import onnx
 
+    from conformance._ir.source import Source
+
 DEFAULT_OPSET = 13
 
 
@@ -28,6 +31,8 @@ class Program:
     outputs: tuple[Tensor, ...]
     profile: Profile
     opset: int = field(default=DEFAULT_OPSET, kw_only=True)
+    _source: "Source | None" = field(default=None, kw_only=True, repr=False)
+    """For a user's own model. The nodes are then the suite's reading of it, for the shapes at hand."""
 
     @classmethod
     def of(
@@ -37,10 +42,11 @@ class Program:
         outputs: Iterable[Tensor],
         profile: Profile,
         opset: int = DEFAULT_OPSET,
+        source: "Source | None" = None,
     ) -> "Program":
         operations = tuple(operations)
         view = cast(tuple[Node, ...], tuple(as_node(operation) or operation for operation in operations))
-        program = cls(tuple(inputs), view, tuple(outputs), profile, opset=opset)
+        program = cls(tuple(inputs), view, tuple(outputs), profile, opset=opset, _source=source)
         vars(program)["operations"] = operations
         return program
 
@@ -63,10 +69,23 @@ class Program:
         return replace(self, nodes=tuple(node for step in steps for node in step))
 
     def to_onnx(self) -> "onnx.ModelProto":
-        """Standard operators of the program's opset, with weights as initializers. Scales are in QDQ form."""
+        """Standard operators of the program's opset, with weights as initializers. Scales are in QDQ form.
+
+        A user's own model comes as they wrote it, with its open dimensions fixed.
+        """
         from conformance._ir.export import export
 
+        if self._source:
+            return self._source.to_onnx()
         return export(self.inputs, self.lowered().operations, self.outputs, self.opset, self.profile)
+
+    def serialized(self) -> AbstractContextManager[bytes | str]:
+        """The same as runtimes take it: as bytes, or for a large model of a user's as the path of a temporary file."""
+        return self._source.serialized() if self._source else nullcontext(self.to_onnx().SerializeToString())
+
+    def original(self, format: str) -> bytes | None:
+        """The user's own file, if it has this format. Its inputs and outputs are the program's, in the same order."""
+        return self._source.content if self._source and self._source.format == format else None
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in ("operations", "parts")}
@@ -78,9 +97,12 @@ def cut(program: Program, outputs: Iterable[Tensor]) -> Program:
     kept = set(upstream(program.operations, outputs))
     read = {tensor.name for operation in kept for tensor in operation.inputs}
     nodes = tuple(node for node, operation in zip(program.nodes, program.operations, strict=True) if operation in kept)
-    return replace(program, inputs=tuple(x for x in program.inputs if x.name in read), nodes=nodes, outputs=outputs)
+    inputs = tuple(x for x in program.inputs if x.name in read)
+    return replace(program, inputs=inputs, nodes=nodes, outputs=outputs, _source=None)
 
 
 def operators_in(program: Program) -> set[str]:
     """Those of the nodes of its ONNX form, apart from the steps that quantise."""
+    if program._source:
+        return set(program._source.operators)
     return {operation.operator for operation in program.lowered().operations} - {"Constant"}

@@ -170,3 +170,4 @@ _VIEWS: dict[type[nodes.Node], tuple[str, Callable[[Any], _Spelling], Callable[[
     ),
 }
 _KINDS = {operator: kind for kind, (operator, _, _) in _VIEWS.items()}
+RELEASED_OPERATORS = frozenset(_KINDS)

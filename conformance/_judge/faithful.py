@@ -39,7 +39,7 @@ def expect_shallow(program: Program, inputs: Arrays, nearest: dict[str, Expected
         return {name: _of_chain(e, errors[name], [run[name] - e.golden for run in ties]) for name, e in wider.items()}
     exact = stepwise(program, inputs, lambda op, unrounded, stored: unrounded)
     zeros = {y.name: quantization(y).zero_point for y in program.outputs}
-    return {name: _of_one_rounding(e, nearest[name], exact[name], zeros[name]) for name, e in wider.items()}
+    return {name: of_one_rounding(e, nearest[name], exact[name], zeros[name]) for name, e in wider.items()}
 
 
 def expect_deep(program: Program, inputs: Arrays, nearest: dict[str, Expected]) -> dict[str, Expected]:
@@ -53,7 +53,7 @@ def expect_deep(program: Program, inputs: Arrays, nearest: dict[str, Expected]) 
     return expected
 
 
-def _of_one_rounding(wide: Expected, nearest: Expected, exact: Floats, zero_point: int) -> Expected:
+def of_one_rounding(wide: Expected, nearest: Expected, exact: Floats, zero_point: Floats | int) -> Expected:
     """Rounding down shows in the mean error. Rounding toward zero shows once each error takes its result's sign."""
     free = np.add(wide.below, wide.above) > 0
     signs = np.sign(exact - zero_point)

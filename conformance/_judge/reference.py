@@ -1,6 +1,6 @@
 """Programs evaluated with the goldens. A value of rank 0 is held as one of rank 1."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from conformance._ir.formats import Floats
 from conformance._ir.operations import Operation
 from conformance._ir.program import Program
 from conformance._ir.tensors import Arrays, Tensor, ends, is_real, quantization
+from conformance._ops.constants import constant_value
 from conformance._spec.spec import spec_of
 
 T = TypeVar("T")
@@ -17,17 +18,27 @@ T = TypeVar("T")
 
 def walk(program: Program, inputs: Mapping[str, T], step: Callable[[Operation, list[T]], T]) -> dict[str, T]:
     """Apply `step` to each operation, keeping a value only while something still reads it."""
-    reads = {op: [tensor.name for tensor in op.inputs] for op in program.parts}
+    names = [tensor.name for tensor in program.outputs]
+    values = dict(inputs) | dict(flow(program.parts, inputs, step, set(names)))
+    return {name: values[name] for name in names}
+
+
+def flow(
+    parts: Sequence[Operation], known: Mapping[str, T], step: Callable[[Operation, list[T]], T], wanted: Container[str]
+) -> Iterator[tuple[str, T]]:
+    """Gives each wanted result as it comes. Where one is also known, its readers get the known value."""
+    reads = {op: [tensor.name for tensor in op.inputs] for op in parts}
     last_reader = {name: op for op, names in reads.items() for name in names}
-    for tensor in program.outputs:
-        last_reader.pop(tensor.name, None)
-    values = dict(inputs)
+    values = dict(known)
     for op, names in reads.items():
-        values[op.output.name] = step(op, [values[name] for name in names])
+        result = step(op, [values[name] for name in names])
         for name in names:
-            if last_reader.get(name) is op:
+            if last_reader[name] is op:
                 values.pop(name, None)
-    return {tensor.name: values[tensor.name] for tensor in program.outputs}
+        if op.output.name in last_reader:
+            values.setdefault(op.output.name, result)
+        if op.output.name in wanted:
+            yield op.output.name, result
 
 
 def widened(program: Program, inputs: Arrays) -> dict[str, NDArray[Any]]:
@@ -57,6 +68,57 @@ def stepwise(
 
 def apply(op: Operation, operands: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return np.atleast_1d(spec_of(op).golden(op, *operands))
+
+
+def constant_of(op: Operation) -> NDArray[Any]:
+    """The result of an operation with no operands, as it is stored: in float64, large weights would not fit."""
+    return np.atleast_1d(constant_value(op.attributes))
+
+
+def operands_for(op: Operation, stored: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Reals in float64, unless it only selects some, as from a table of embeddings."""
+    narrow = spec_of(op).selects(op)
+    return [np.asarray(x, np.float64 if x.dtype.kind == "f" and not narrow else None) for x in stored]
+
+
+def evaluate(operations: Sequence[Operation], known: Arrays, wanted: Sequence[Tensor]) -> dict[str, NDArray[Any]]:
+    """These tensors, when each result is rounded to its own dtype. `known` has the values to start from."""
+
+    def step(op: Operation, operands: list[NDArray[Any]]) -> NDArray[Any]:
+        found = apply(op, operands_for(op, operands)) if op.operands else constant_of(op)
+        return found.astype(op.output.dtype, copy=False)
+
+    start = {name: np.atleast_1d(x) for name, x in known.items()}
+    with np.errstate(all="ignore"):
+        found = dict(flow(needed(operations, wanted, known), start, step, {y.name for y in wanted}))
+    return {y.name: (start | found)[y.name].reshape(y.shape) for y in wanted}
+
+
+def needed(operations: Sequence[Operation], wanted: Iterable[Tensor], known: Container[str]) -> list[Operation]:
+    """The parts that lead from known tensors to these. Constants come as late as they can, so that few are alive."""
+    makers = {part.output.name: part for op in operations for part in op.parts}
+    ordered: dict[Operation, None] = {}
+    kept = {y.name for y in wanted}
+    for part in reversed(makers.values()):
+        if part.output.name in kept:
+            kept.update(x.name for x in part.inputs if x.name not in known)
+    constant: set[str] = set()
+
+    def place(part: Operation) -> None:
+        for x in part.inputs:
+            if x.name in constant and x.name in kept and makers[x.name] not in ordered:
+                place(makers[x.name])
+        ordered[part] = None
+
+    for name, part in makers.items():
+        if all(x.name in constant and x.name not in known for x in part.inputs):
+            constant.add(name)
+        elif name in kept:
+            place(part)
+    for y in wanted:
+        if y.name in constant:
+            place(makers[y.name])
+    return list(ordered)
 
 
 def steps(op: Operation, stored: Sequence[Floats]) -> Floats:

@@ -15,15 +15,23 @@ _DUST_OF_LIMIT, _DUST_OF_INPUT = 1e-6, 1e-12
 
 
 def admitted(
-    tensor: Tensor, runs: Sequence[Expected], inputs: Sequence[Arrays], user: Limits | None = None
+    tensor: Tensor,
+    runs: Sequence[Expected],
+    inputs: Sequence[Arrays],
+    user: Limits | None = None,
+    even_if_right: bool = False,
 ) -> str | None:
     """An answer that is wrong, takes no look at the input, and would pass in all of these runs.
 
     A user's limit can refuse it. One that is looser changes nothing here: the verdict shows that as a waiver.
+    With `even_if_right`, a golden that is itself flat says nothing either, as a detector's on noise.
     """
+    flat = {"zeros", *["one constant"] * (tensor.size * len(runs) > 1)} if even_if_right else set()
     with np.errstate(invalid="ignore", over="ignore"):
         for name, answer in _trivial_answers(tensor, runs):
-            if all(_passes(answer, run, tensor, user) for run in runs) and _differs(answer, runs, inputs, tensor):
+            if all(_passes(answer, run, tensor, user) for run in runs) and (
+                name in flat or _differs(answer, runs, inputs, tensor)
+            ):
                 return name
     return None
 

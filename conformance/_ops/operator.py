@@ -209,8 +209,12 @@ def lookup(name: str) -> Operator:
 
 def attributes_of(operation: Operation) -> dict[str, Any]:
     """All of them, with the defaults that the operator's own function gives for those that it leaves out."""
-    described = lookup(operation.operator)
-    return (described.defaults if isinstance(described, _Written) else {}) | dict(operation.attributes)
+    return defaults_of(operation.operator) | dict(operation.attributes)
+
+
+def defaults_of(name: str) -> dict[str, Any]:
+    described = lookup(name)
+    return described.defaults if isinstance(described, _Written) else {}
 
 
 def lowest_opset(operation: Operation) -> int:

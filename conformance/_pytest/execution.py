@@ -11,11 +11,12 @@ from typing import Any
 import pytest
 
 from conformance import suite
-from conformance._base.errors import CaseEnded, Mistake, NotRun, SetupFailed, Unjudgeable
+from conformance._base.errors import CaseEnded, Declined, Mistake, NotRun, SetupFailed, Unjudgeable
 from conformance._base.records import Record
 from conformance._base.text import storable
 from conformance._certify.recording import CertifyingRunner
 from conformance._ir.profile import PROFILES, Profile
+from conformance._models.model import Model, load_models
 from conformance._pytest.items import RESULT, CaseItem, GroupCollector, has_failed
 from conformance._pytest.own import OwnTest
 from conformance._pytest.signals import Signals
@@ -29,6 +30,7 @@ from conformance._worker.bench import Bench
 from conformance._worker.claims import DeviceInfo
 from conformance._worker.device import GROUPS
 from conformance._worker.plugins import require_plugin
+from conformance.suite import model
 from conformance.suite._catalog import Case
 
 OWN_TEST = pytest.StashKey[OwnTest]()
@@ -60,6 +62,7 @@ class Execution:
         self.signals = Signals()
         self.summary = Summary()
         self.profiles: list[Profile] = []
+        self._models: dict[str, Model | Declined] = {}
         self._announced = False
 
     @pytest.hookimpl(tryfirst=True)
@@ -69,6 +72,8 @@ class Execution:
         self.config.add_cleanup(self.signals.uninstall)
         try:
             require_plugin(self.settings.plugin)
+            if self.settings.models:
+                self._load_models()
             if self.config.option.collectonly:
                 self.profiles = self._chosen(list(PROFILES.values()), "Built in are")
             elif not self.config.pluginmanager.has_plugin("dsession"):
@@ -81,6 +86,11 @@ class Execution:
             raise pytest.exit.Exception(
                 "interrupted while setting the device up", pytest.ExitCode.INTERRUPTED
             ) from None
+
+    def _load_models(self) -> None:
+        """Before the device is opened, so that a typing error does not wait for it."""
+        settings = self.settings
+        self._models = load_models(settings.models, settings.model_shapes, settings.model_data, settings.seed)
 
     def _open(self) -> None:
         self.config.add_cleanup(self._close)
@@ -99,6 +109,8 @@ class Execution:
     @cached_property
     def _groups(self) -> dict[str, list[tuple[Case, Profile]]]:
         """With no device open, all that any device could get."""
+        if self._models:
+            return {model.GROUP: list(model.cases(self._models, self.profiles))}
         device, level = self.summary.device, self.settings.level
         claimed, operators = (device.groups, device.operators) if device else (GROUPS, "all")
         groups: dict[str, list[tuple[Case, Profile]]] = {group: [] for group in GROUPS}
@@ -121,7 +133,7 @@ class Execution:
             return None
         if self.summary.stopped:  # this is how a pytest-xdist worker tells its controller
             return pytest.CollectReport("device", "failed", self.summary.stopped, [])
-        if self.config.args_source == pytest.Config.ArgsSource.ARGS:
+        if self.config.args_source == pytest.Config.ArgsSource.ARGS and not self._models:
             return None
         return pytest.CollectReport(collector.nodeid, "passed", None, [self._group(collector, g) for g in self._groups])
 

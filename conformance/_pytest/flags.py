@@ -11,11 +11,13 @@ from conformance._base.errors import Mistake
 from conformance._base.files import expanded
 from conformance._base.text import storable
 from conformance._certify.recording import choose_seed
+from conformance._models.ports import parse_shapes
 from conformance._pytest.options import DEVICE_FLAGS, flag
 from conformance._run.settings import ConfigFile, LimitRule, Settings, read_config
 
 _LONGEST_TIMEOUT = 7 * 24 * 3600.0
 _NEEDED_TO_REPEAT = ("--device-seed", "--device-timeout", "--max-abs-error", "--fail-ratio", "--device-config")
+_OF_MODELS = ("--device-model", "--device-model-shape", "--device-model-data")
 
 
 def read_settings(config: pytest.Config) -> Settings:
@@ -39,6 +41,10 @@ def read_settings(config: pytest.Config) -> Settings:
         *(f"--device-option={key}={value}" for key, value in options.items()),
     ]
     command += [f"{name}={flag(config, name)}" for name in _NEEDED_TO_REPEAT if flag(config, name) is not None]
+    models, shapes, data = (flag(config, name) or [] for name in _OF_MODELS)
+    if (shapes or data) and not models:
+        raise Mistake("--device-model-shape and --device-model-data need a model: add --device-model PATH")
+    command += [f"{name}={value}" for name in _OF_MODELS for value in flag(config, name) or ()]
     name = Path(plugin).stem if plugin.endswith(".py") else plugin
     settings = Settings(
         plugin=plugin,
@@ -51,6 +57,9 @@ def read_settings(config: pytest.Config) -> Settings:
         in_process=bool(flag(config, "--device-in-process")),
         limits=(*file.limits, *_limits(config)),
         waivers=tuple(file.waivers),
+        models=tuple(here / expanded(path) for path in models),
+        model_shapes=parse_shapes(shapes),
+        model_data=tuple(here / expanded(path) for path in data),
         folder=here / expanded(flag(config, "--device-report") or Path("conformance-report", name)),
         command=tuple(command),
     )
@@ -60,6 +69,8 @@ def read_settings(config: pytest.Config) -> Settings:
 def _certifying(config: pytest.Config, settings: Settings) -> Settings:
     if settings.level != "full":
         raise Mistake("--device-certify runs level full. Leave out --device-level.")
+    if settings.models:
+        raise Mistake("--device-certify runs the shared suite. Leave out --device-model.")
     if settings.limits:
         raise Mistake(
             "--device-certify takes derived limits only, never loosened ones. Leave out --max-abs-error, --fail-ratio "

@@ -40,13 +40,17 @@ def assemble(
         for name in selected
     ]
     chosen = {name.id for name in selected}
-    deselected = [name for name in claimed_names(device, profiles, settings.level) if name.id not in chosen]
+    claimed = [] if settings.models else claimed_names(device, profiles, settings.level)
+    deselected = [name for name in claimed if name.id not in chosen]
     everything = claimed_names(device, [profile.name for profile in device.profiles], "full")
+    tried = [profile for profile in profiles if any(case.profile == profile for case in cases)]
     return Report(
         verdict=overall_verdict(cases, deselected, stopped=stopped is not None),
         seed=settings.seed,
         device=device,
-        scope=Scope(level=settings.level, profiles=list(profiles), groups=covered_groups(cases)),
+        scope=Scope(
+            level=settings.level, profiles=tried if settings.models else list(profiles), groups=covered_groups(cases)
+        ),
         started=started.isoformat(timespec="seconds"),
         suite_version=version("accel-conformance"),
         host=describe_host(),
@@ -73,6 +77,8 @@ def _idle_rules(
     patterns = [("waiver", waiver.cases) for waiver in settings.waivers] + [("limit", r.cases) for r in settings.limits]
     for kind, pattern in patterns:
         outcomes = {case.outcome for case in cases if matches(pattern, *ids_of(case, device))}
+        if not outcomes and pattern.startswith("model/") and not settings.models:
+            continue
         if not outcomes and not any(matches(pattern, *ids_of(name, device)) for name in claimed):
             yield f"the {kind} for {pattern!r} matches no case"
         elif kind == "waiver" and "passed" in outcomes and "waived" not in outcomes:

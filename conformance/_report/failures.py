@@ -9,23 +9,34 @@ from pathlib import Path
 import numpy as np
 
 from conformance._base.errors import Unjudgeable
+from conformance._ir.source import ONNX
+from conformance._models.finding import SAVED_INPUTS
 from conformance._run.trial import Attempt
+from conformance._worker.plugins import installed_plugins
 
 FAILURES_FOLDER = "failures"
-FILES = ("model.onnx", "inputs.npz", "output.npz", "golden.npz")
+_DATA = (SAVED_INPUTS, "output.npz", "golden.npz")
+
+
+def files_in(failure: Path) -> list[Path]:
+    """Those that a run may have written there."""
+    models = (f"model.{format}" for format in (ONNX, f"{ONNX}.data", *installed_plugins()))
+    return [failure / name for name in (*models, *_DATA)]
 
 
 def save_failure(folder: Path, case_id: str, attempt: Attempt) -> str:
     """Write the model with its inputs, output and golden. Returns their folder, relative to the report's."""
-    program = attempt.subject.program
-    model = program.to_onnx().SerializeToString()
-    goldens = None
+    subject, goldens = attempt.subject, None
+    source = subject.program._source
+    model = b"" if source else subject.program.to_onnx().SerializeToString()
     with suppress(Unjudgeable):
-        expected = attempt.subject.expected(attempt.index)
-        goldens = {y.name: expected[y.name].golden.reshape(y.shape) for y in program.outputs}
+        goldens = subject.goldens(attempt.index)
     target = _new_folder(folder / FAILURES_FOLDER, case_id)
-    (target / FILES[0]).write_bytes(model)
-    for name, values in zip(FILES[1:], (attempt.subject.samples[attempt.index], attempt.outputs, goldens), strict=True):
+    if source:
+        source.save(target)
+    else:
+        (target / f"model.{ONNX}").write_bytes(model)
+    for name, values in zip(_DATA, (subject.given(attempt.index), attempt.outputs, goldens), strict=True):
         if values is not None:
             np.savez(target / name, **values)  # type: ignore[arg-type, unused-ignore]
     return f"{FAILURES_FOLDER}/{target.name}"

@@ -170,7 +170,7 @@ def _delete(folder: Path, report: Report) -> None:
     """Only the files that the run wrote. One that changed after its report was written is someone's work."""
     written = (folder / JSON).stat().st_mtime_ns
     saved = [folder / name for name in _failure_folders(folder, report)]
-    for file in (*(failure / name for failure in saved for name in failures.FILES), folder / PAGE, folder / JSON):
+    for file in (*(file for failure in saved for file in failures.files_in(failure)), folder / PAGE, folder / JSON):
         if file.is_file() and not file.is_symlink() and file.stat().st_mtime_ns <= written:
             file.unlink()
     _remove_if_empty(*saved, folder / FAILURES_FOLDER, folder)

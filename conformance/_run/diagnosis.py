@@ -1,7 +1,7 @@
 """Finding the first wrong layer, and the profile that a wrong answer would have been right in."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 
 from conformance._base.errors import CaseEnded, Declined, Unjudgeable
 from conformance._ir.operations import Operation, upstream
@@ -10,7 +10,6 @@ from conformance._ir.program import cut
 from conformance._ir.view import as_node
 from conformance._judge import trivial
 from conformance._judge.compare import compare
-from conformance._judge.limits import expect
 from conformance._run.exam import Exam
 from conformance._run.trial import Attempt, Subject, Trial
 from conformance._worker.link import Link
@@ -53,16 +52,27 @@ def first_wrong_layer(trial: Trial, device: Link, attempt: Attempt) -> list[str]
 def is_within(attempt: Attempt, profile: Profile) -> bool:
     """Whether the same answer to the same program would pass in this profile, with limits that say something."""
     assert attempt.outputs is not None
-    program, inputs = replace(attempt.subject.program, profile=profile), attempt.subject.samples[attempt.index]
+    subject, inputs = attempt.subject.in_profile(profile), attempt.subject.samples[attempt.index]
+    tensors = {y.name: y for y in subject.program.outputs}
     try:
-        expected = expect(program, inputs, attempt.subject.premises)
+        return all(
+            compare(attempt.outputs[name], expected).passed
+            and not trivial.admitted(tensors[name], [expected], [inputs])
+            for name, expected in subject.expectations(attempt.index, attempt.outputs)
+        )
     except Unjudgeable:
         return False
-    return all(
-        compare(attempt.outputs[y.name], expected[y.name]).passed
-        and not trivial.admitted(y, [expected[y.name]], [inputs])
-        for y in program.outputs
-    )
+
+
+def failing(trial: Trial, device: Link, error: CaseEnded, subject: Subject) -> Attempt | None:
+    """The call in which this subject ends as a case did, if it does."""
+    exam = Exam(trial, device)
+    with suppress(CaseEnded, Unjudgeable):
+        try:
+            exam.run_all(subject)
+        except type(error):
+            return exam.latest
+    return None
 
 
 def _describe(op: Operation) -> str:

@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from conformance._base.errors import CaseEnded, Mistake, SetupFailed, Unjudgeable, WrongAnswer
+from conformance._base.errors import CaseEnded, Mistake, SetupFailed, Unjudgeable
 from conformance._base.random import Random
 from conformance._ir.profile import Profile
 from conformance._ir.program import Program, operators_in
 from conformance._ir.tensors import Arrays, Tensor
-from conformance._judge import trivial
 from conformance._judge.calibration import for_profile
-from conformance._judge.compare import Measure, compare
-from conformance._judge.explain import explain
+from conformance._judge.compare import Measure
 from conformance._judge.reference import multiply_adds
+from conformance._run.answers import comparisons
 from conformance._run.results import HEADLINE_METRICS
 from conformance._run.trial import Attempt, Ending, Findings, Subject, Trial
 from conformance._worker.link import Link
@@ -29,7 +28,6 @@ Sample = ArrayLike | tuple[ArrayLike, ...] | Mapping[str, ArrayLike]
 Body = Callable[["Exam"], Ending | None]
 
 _TIMED_RUNS = 3
-_TINY = 16  # elements
 
 
 def perform(trial: Trial, body: Body, device: Link, kind: "type[Exam] | None" = None) -> Findings:
@@ -97,12 +95,16 @@ class Exam:
     def run_all(self, subject: Subject, timed: bool = False) -> list[Arrays]:
         with self.load(subject) as run:
             outputs = [run(index) for index in range(len(subject.samples))]
-            if timed:  # by now the device is warm, and no golden competes with it
-                for _ in range(_TIMED_RUNS):
-                    run(0)
-                self._latency_seconds = statistics.median(self._seconds[-_TIMED_RUNS:])
-                self._gops = gops(subject.program, self._latency_seconds)
+            if timed:
+                self.time(lambda: run(0), subject.program)
         return outputs
+
+    def time(self, run: Callable[[], object], program: Program) -> None:
+        """With a sample that has been judged: by now the device is warm, and no golden competes with it."""
+        for _ in range(_TIMED_RUNS):
+            run()
+        self._latency_seconds = statistics.median(self._seconds[-_TIMED_RUNS:])
+        self._gops = gops(program, self._latency_seconds)
 
     @contextmanager
     def load(self, subject: Subject) -> Iterator[Callable[[int], Arrays]]:
@@ -119,7 +121,7 @@ class Exam:
                 self._device.unload(handle)
             raise
         self._device.unload(handle)
-        self._doubts.append(self._doubt(subject))
+        self._doubts.append(subject.doubt(self.trial.limits))
         if not self.latest_doubt:
             self._shown |= _held(subject.program)
 
@@ -160,36 +162,26 @@ class Exam:
 
     def _run(self, handle: int, subject: Subject, index: int, accepted: dict[int, Arrays]) -> Arrays:
         self._latest = Attempt(subject, index)
-        answer = self._device.run(handle, subject.samples[index], lambda: subject.expected(index))
+        answer = self._device.run(handle, subject.given(index), lambda: subject.prepare(index))
         outputs = answer.outputs
         self._latest = Attempt(subject, index, outputs)
         self._seconds.append(answer.seconds)
-        _require_form(subject.program, outputs)
-        if index in accepted and all(np.array_equal(outputs[name], same) for name, same in accepted[index].items()):
+        if index in accepted and _are_same(outputs, accepted[index]):
             return outputs  # the same answer to the same input gets the same judgement
-        for name, expected in subject.expected(index).items():
-            comparison = compare(outputs[name], expected, self.trial.limits)
-            self._latest = replace(self._latest, comparison=comparison)
+        for name, comparison in comparisons(
+            subject, index, outputs, self.trial.limits, f" of call {len(self._seconds)}"
+        ):
+            self._latest = replace(self._latest, comparison=comparison, wrong=None if comparison.passed else name)
             self._loosened |= comparison.loosened
             for measured, measure in comparison.measures.items():
                 self.record(measured, measure)
-            if not comparison.passed:
-                first, *rest = explain(comparison)
-                raise WrongAnswer("\n".join([f"output {name} of call {len(self._seconds)}: {first}", *rest]))
         accepted[index] = outputs
         return outputs
 
-    def _doubt(self, subject: Subject) -> str | None:
-        admitted = {
-            y: trivial.admitted(y, [run[y.name] for run in subject.judged], subject.samples, self.trial.limits)
-            for y in (subject.program.outputs if subject.judged else ())
-        }
-        # Among many instances, a few drawn values can come out alike by chance. The others still refuse the answer.
-        spares_tiny = self.trial.premises.drawn and not all(admitted.values())
-        for y, answer in admitted.items():
-            if answer and not (spares_tiny and y.size <= _TINY):
-                return f"the limits of {self.profile} on this data would admit {answer} as well"
-        return None
+
+def _are_same(one: Arrays, other: Arrays) -> bool:
+    pairs = ((y, other[name]) for name, y in one.items())
+    return one.keys() == other.keys() and all(a.dtype == b.dtype and np.array_equal(a, b) for a, b in pairs)
 
 
 def gops(program: Program, seconds: float) -> float | None:
@@ -200,6 +192,8 @@ def gops(program: Program, seconds: float) -> float | None:
 
 def _held(program: Program) -> set[str]:
     """A constant is an initializer to the device, unless it is an output."""
+    if program._source:
+        return operators_in(program)
     made = {op.operator for op in program.operations if not op.inputs and op.outputs[0] in program.outputs}
     return operators_in(program) | made
 
@@ -223,15 +217,3 @@ def _as_input(tensor: Tensor, values: ArrayLike) -> NDArray[Any]:
     if array.shape != tensor.shape:
         raise ValueError(f"{tensor.name} has shape {tensor.shape}, but the sample's is {array.shape}")
     return array
-
-
-def _require_form(program: Program, outputs: Arrays) -> None:
-    names = [tensor.name for tensor in program.outputs]
-    if set(outputs) != set(names):
-        raise WrongAnswer(f"wrong output names: the device returned {list(outputs)}, but the program has {names}")
-    for tensor in program.outputs:
-        output = outputs[tensor.name]
-        if output.shape != tensor.shape:
-            raise WrongAnswer(f"output {tensor.name} has shape {output.shape}, but must have {tensor.shape}")
-        if output.dtype != tensor.dtype:
-            raise WrongAnswer(f"output {tensor.name} has dtype {output.dtype}, but must have {tensor.dtype}")

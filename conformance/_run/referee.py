@@ -13,7 +13,7 @@ from conformance._run.exam import end_case
 from conformance._run.figures import corner_map, heat_maps
 from conformance._run.results import FAILURES, CaseName, CaseResult, Figure, Waiver
 from conformance._run.settings import Settings, ids_of
-from conformance._run.trial import Attempt, Findings, Trial
+from conformance._run.trial import Attempt, Findings, Narrowed, Trial
 from conformance._worker.claims import DeviceInfo
 from conformance._worker.link import Link
 
@@ -37,6 +37,10 @@ class Referee(ABC):
     def diagnose(self, trial: Trial, attempt: Attempt) -> Iterable[str]:
         """What a device that can be asked again tells of an answer that is outside its limits."""
         return ()
+
+    def narrowed(self, trial: Trial, attempt: Attempt, error: BaseException | None) -> Narrowed:
+        """For the same kind of device."""
+        return Narrowed(attempt, [])
 
     def trial(self, name: CaseName, profile: Profile) -> Trial:
         """With what this run's settings and device have to say."""
@@ -63,7 +67,8 @@ class Referee(ABC):
 
     def _investigate(self, trial: Trial, findings: Findings, attempt: Attempt, keep: Keep) -> dict[str, object]:
         """Whatever goes wrong in here, the failure stands and the run goes on."""
-        artifacts, diagnosis, meets = None, [], []
+        narrowed = self.narrowed(trial, attempt, findings.ending.error)
+        attempt, artifacts, diagnosis, meets = narrowed.attempt, None, list(narrowed.diagnosis), []
         try:
             artifacts = keep(trial.name.id, attempt)
         except Exception as problem:

@@ -1,17 +1,17 @@
 """Runs trials on a bench, and asks it more about those that fail."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
-from conformance._base.errors import SetupFailed
+from conformance._base.errors import Crashed, DeviceError, SetupFailed, WrongAnswer
 from conformance._base.text import storable
-from conformance._run.diagnosis import first_wrong_layer
+from conformance._run.diagnosis import failing, first_wrong_layer
 from conformance._run.exam import Body, perform
 from conformance._run.probes import probe_precision
 from conformance._run.referee import Keep, Referee
 from conformance._run.results import CaseResult
 from conformance._run.settings import Settings
-from conformance._run.trial import Attempt, Findings, Trial
+from conformance._run.trial import Attempt, Findings, Narrowed, Trial
 from conformance._worker.bench import Bench
 from conformance._worker.claims import DeviceInfo
 from conformance._worker.link import Link
@@ -44,12 +44,20 @@ class Runner(Referee):
         self._consider_stopping(result, findings.ending.error)
         return result
 
+    def narrowed(self, trial: Trial, attempt: Attempt, error: BaseException | None) -> Narrowed:
+        if not trial.narrow or not isinstance(error, WrongAnswer | DeviceError | Crashed):  # a hang would take too long
+            return Narrowed(attempt, [])
+        try:
+            return trial.narrow(attempt, partial(failing, trial, self.bench, error))
+        except Exception as problem:
+            return Narrowed(attempt, [f"the first wrong node was not found: {problem}"])
+
     def diagnose(self, trial: Trial, attempt: Attempt) -> Iterator[str]:
         if trial.profile not in self._precision:
             self._precision[trial.profile] = probe_precision(self.bench, trial.profile, trial.reach)
         yield from self._precision[trial.profile]
         try:
-            yield from first_wrong_layer(trial, self.bench, attempt)
+            yield from () if trial.narrow else first_wrong_layer(trial, self.bench, attempt)
         except Exception as problem:
             yield f"the first wrong layer was not found, since a cut graph gave no verdict: {problem}"
 

@@ -51,6 +51,10 @@ class Settings:
     limits: tuple[LimitRule, ...] = ()
     """Where several match a case, the last one counts."""
     waivers: tuple[Waiver, ...] = ()
+    models: tuple[Path, ...] = ()
+    """The user's own, which run in place of the shared suite."""
+    model_shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    model_data: tuple[Path, ...] = ()
     folder: Path | None = None
     """Where reports and failures' files go."""
     command: tuple[str, ...] = ()

@@ -1,12 +1,13 @@
 """A trial goes in, and its findings come out. Neither changes once it is made."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from conformance._ir.profile import Profile
 from conformance._ir.program import Program
 from conformance._ir.tensors import Arrays
+from conformance._judge import trivial
 from conformance._judge.compare import Comparison, Measure
 from conformance._judge.expected import Expected, Limits
 from conformance._judge.limits import expect
@@ -16,6 +17,9 @@ from conformance._worker.claims import Reach
 
 Example = dict[str, Any]
 Corners = Literal["never", "when-wrong", "always"]
+Narrow = Callable[["Attempt", Callable[["Subject"], "Attempt | None"]], "Narrowed"]
+
+_TINY = 16  # elements
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Trial:
     """Examples for a search to run in place of drawing its own."""
     corners: Corners = "never"
     """When the report shows its answer as corners on its input."""
+    narrow: "Narrow | None" = None
+    """Its own way to find where a failure starts, given a way to try other programs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +62,35 @@ class Subject:
         """What was expected for each sample that has been run."""
         return list(self._expected.values())
 
+    def given(self, index: int) -> Arrays:
+        return self.samples[index]
+
+    def prepare(self, index: int) -> None:
+        """What can be done while the device works."""
+        self.expected(index)
+
+    def expectations(self, index: int, outputs: Arrays) -> Iterable[tuple[str, Expected]]:
+        return self.expected(index).items()
+
+    def goldens(self, index: int) -> Arrays:
+        return {y.name: self.expected(index)[y.name].golden.reshape(y.shape) for y in self.program.outputs}
+
+    def in_profile(self, profile: Profile) -> "Subject":
+        return Subject(replace(self.program, profile=profile), self.samples, self.premises)
+
+    def doubt(self, limits: Limits | None) -> str | None:
+        """Why the answers so far say nothing, if they do not."""
+        admitted = {
+            y: trivial.admitted(y, [run[y.name] for run in self.judged], self.samples, limits)
+            for y in (self.program.outputs if self.judged else ())
+        }
+        # Among many instances, a few drawn values can come out alike by chance. The others still refuse the answer.
+        spares_tiny = self.premises.drawn and not all(admitted.values())
+        for y, answer in admitted.items():
+            if answer and not (spares_tiny and y.size <= _TINY):
+                return f"the limits of {self.program.profile} on this data would admit {answer} as well"
+        return None
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -65,6 +100,16 @@ class Attempt:
     index: int
     outputs: Arrays | None = None
     comparison: Comparison | None = None
+    wrong: str | None = None
+    """The output that is outside its limits."""
+
+
+@dataclass(frozen=True)
+class Narrowed:
+    """A smaller program that goes wrong as a case's did, and what it tells."""
+
+    attempt: Attempt
+    diagnosis: Sequence[str]
 
 
 @dataclass(frozen=True)

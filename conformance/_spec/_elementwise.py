@@ -47,7 +47,7 @@ class Elementwise(Formula):
         carried = self.carried(op, value, operands)
         if self.own is None or not is_real(op.output):
             return carried
-        attributes = {name: self.attribute(op, name) for name, p in self._keywords.items() if p.kind is p.KEYWORD_ONLY}
+        attributes = {name: self.attribute(op, name) for name in self.attribute_names}
         steps = np.where(np.isfinite(value), self.own(value, *(x.value for x in operands), **attributes), 0.0)
         return np.asarray(carried + arithmetic.roundoff(arithmetic.result) * np.nan_to_num(steps, posinf=0.0))
 
@@ -88,6 +88,7 @@ class Unstepped(Elementwise):
     """Its results are truths or whole numbers, so that no integer profile has a use for it."""
 
     stepped = False
+    jumps = True
 
 
 class Picking(Choosing, Elementwise):

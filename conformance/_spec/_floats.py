@@ -30,6 +30,10 @@ class Estimate:
     sigma: Floats
     """For integers and booleans: how far off each may be at most, since a real value decided it by a hair."""
 
+    def pushed(self, side: int) -> Floats:
+        """Real values, as far up or down as a device is likely to take any of them."""
+        return self.value + side * ELEMENT_SIGMAS / 2 * self.sigma if self.value.dtype.kind == "f" else self.value
+
 
 class Arithmetic:
     """The least accurate correct device, for one program."""

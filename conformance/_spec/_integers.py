@@ -1,6 +1,7 @@
 """What integer hardware may do near a tie, in steps of the output. See docs/limits.md."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -70,3 +71,11 @@ def power_of_two_from(value: float) -> float:
     """The smallest one that is not below the value."""
     fraction, exponent = math.frexp(value)
     return math.ldexp(1.0, exponent - (fraction == 0.5))
+
+
+def lost_to_a_shift(units: Sequence[float], terms: int = 1) -> float:
+    """Double rounding moves a product, or a mean of so many terms, by less than this.
+
+    A window at a border has fewer terms, and a mean's multiplier may be a bit shorter.
+    """
+    return math.prod(units[:2]) * min(1.0, 8 / terms)

@@ -90,6 +90,9 @@ class QuantizedLayer(Spec):
     def finest_scale(self, op: Operation) -> float:
         return 2 * float(_unit(op).max())  # so that the sum is shifted to the right
 
+    def kernel_error(self, op: Operation, units: Sequence[float], peaks: Sequence[float]) -> float:
+        return 1.5 * _integers.lost_to_a_shift(units)  # the half is for a real bias, which becomes an integer
+
 
 def quantized_weights(real: Floats, axis: int, profile: Profile, least: Floats | float = 0.0) -> Initializer:
     """With a scale of at least `least` for each index along the axis."""

@@ -1,6 +1,7 @@
 """Sums of integers, or of their products, that are scaled once. See docs/limits/integers.md."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -44,6 +45,9 @@ class Summing(Formula):
 
     def finest_scale(self, op: Operation) -> float:
         return 2 * float(np.max(self.unit(op))) / self.divisor(op)  # so that the sum is shifted to the right
+
+    def kernel_error(self, op: Operation, units: Sequence[float], peaks: Sequence[float]) -> float:
+        return _integers.lost_to_a_shift(units, self.divisor(op))
 
     def _roundoff(self, op: Operation) -> float:
         """Stored values repeat, as products do not, and float32 rounds equal terms the same way."""

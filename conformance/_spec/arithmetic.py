@@ -1,6 +1,7 @@
 """Arithmetic on single elements."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,9 @@ class _Add(Monotonic):
         )
         return np.asarray(_integers.EXACT_TIE + 4 * unit + first + second)
 
+    def kernel_error(self, op: Operation, units: Sequence[float], peaks: Sequence[float]) -> float:
+        return _integers.MULTIPLIER_ERROR * sum(peaks) + _ADDEND_UNIT * max(units) * sum(np.divide(peaks, units) + 2)
+
 
 @specifies("Sub")
 class _Sub(_Add):
@@ -60,6 +64,9 @@ class _Mul(Monotonic):
 
     def finest_scale(self, op: Operation) -> float:
         return 2 * _unit(op)
+
+    def kernel_error(self, op: Operation, units: Sequence[float], peaks: Sequence[float]) -> float:
+        return _integers.lost_to_a_shift(units)
 
 
 @specifies("Clip")

@@ -62,6 +62,10 @@ class Formula(Spec):
             found = self.function(*operands, **attributes, **{k: v for k, v in context.items() if k in self._keywords})
         return np.asarray(found[op.position] if isinstance(found, list | tuple) else found)
 
+    @property
+    def attribute_names(self) -> list[str]:
+        return [name for name, parameter in self._keywords.items() if parameter.kind is parameter.KEYWORD_ONLY]
+
     def attribute(self, op: Operation, name: str) -> Any:
         """With the function's default."""
         return op.attributes.get(name, self._keywords[name].default)
@@ -117,6 +121,10 @@ class Choosing(Formula):
 
     rounds = False
     stepped = True
+
+    def selects(self, op: Operation) -> bool:
+        same_kind = any(x.element == op.output.element for x in op.inputs[:1]) or is_real(op.output)
+        return same_kind and not self.is_rounded(op)
 
     def is_rounded(self, op: Operation) -> bool:
         return any(x.quantization not in (None, op.output.quantization) for x in op.inputs)

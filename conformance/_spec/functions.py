@@ -79,6 +79,8 @@ class _Pow(Elementwise):
 
 
 class _Cast(Unstepped):
+    jumps = False
+
     def golden(self, op: Operation, /, *values: Array) -> Array:
         if is_real(op.inputs[0]) and op.output.dtype.kind in "iu":
             _require_held(op, values[0])

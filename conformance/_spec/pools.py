@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ specify("GlobalMaxPool", Moving(pools.global_max_pool))
 
 @specifies("MaxPool")
 class _MaxPool(Selecting):
+    def selects(self, op: Operation) -> bool:
+        return op.position == 0
+
     def golden(self, op: Operation, /, *values: NDArray[Any]) -> NDArray[Any]:
         return pools.max_pool(values[0], **op.attributes, outputs=op.position + 1)[op.position]
 
@@ -72,6 +76,9 @@ class _Average(Monotonic):
 
     def total(self, op: Operation, value: Floats) -> Floats:
         return value * self.terms(op)
+
+    def kernel_error(self, op: Operation, units: Sequence[float], peaks: Sequence[float]) -> float:
+        return _integers.lost_to_a_shift(units, self.terms(op))
 
     def alike(self, op: Operation, accumulator: Format, value: Floats, /, *values: Floats) -> Floats:
         (x,), terms = values, self.terms(op)

@@ -28,14 +28,26 @@ class _OnGrid(Formula):
         return [Estimate(spread(x.value, *layout), spread(x.sigma, *layout)) for x in (scale, zero or _ABSENT)]
 
 
-class _Quantize(_OnGrid):
+class Quantize(_OnGrid):
+    def in_steps(self, op: Operation, arithmetic: Arithmetic, /, *operands: Estimate) -> tuple[Floats, Floats, Floats]:
+        """Its result before it is rounded, how far the quotient's own roundings may move that, and the zero point."""
+        x, (scale, zero) = operands[0], self._grid(op, *operands[1:])
+        steps, size = _steps(x, scale)
+        lost = _mapping(size, zero, np.zeros(0, op.output.dtype), self._roundoff(op, arithmetic))
+        return steps, _integers.EXACT_TIE + lost, zero.value
+
+    def _roundoff(self, op: Operation, arithmetic: Arithmetic) -> float:
+        division = _PRECISIONS.get(self.attribute(op, "precision"), op.inputs[1].element)
+        return max(_roundoff(arithmetic), parse_format(division).roundoff)
+
     def sigma(self, op: Operation, arithmetic: Arithmetic, value: Array, /, *operands: Any) -> Floats:
         x, (scale, zero) = operands[0], self._grid(op, *operands[1:])
-        division = _PRECISIONS.get(self.attribute(op, "precision"), op.inputs[1].element)
-        return _quantised(x, scale, zero, value, max(_roundoff(arithmetic), parse_format(division).roundoff))
+        return _quantised(x, scale, zero, value, self._roundoff(op, arithmetic))
 
 
 class _Dequantize(_OnGrid):
+    decodes = True
+
     def sigma(self, op: Operation, arithmetic: Arithmetic, value: Array, /, *operands: Any) -> Floats:
         x, (scale, zero) = operands[0], self._grid(op, *operands[1:])
         q = x.value.astype(np.float64)
@@ -148,11 +160,16 @@ def _relative(scale: Estimate) -> Floats:
     return np.asarray(scale.sigma / np.abs(scale.value))
 
 
-def _quantised(x: Estimate, scale: Estimate, zero: Estimate, golden: Array, roundoff: float) -> Floats:
+def _steps(x: Estimate, scale: Estimate) -> tuple[Floats, Floats]:
+    """With their sizes, of which an infinity has none: it saturates whatever the roundings."""
     steps = x.value / scale.value
     if np.isnan(steps).any():
         raise Unjudgeable("ONNX does not say which integer stands for NaN")
-    size = np.where(np.isinf(steps), 0.0, np.abs(steps))
+    return steps, np.where(np.isinf(steps), 0.0, np.abs(steps))
+
+
+def _quantised(x: Estimate, scale: Estimate, zero: Estimate, golden: Array, roundoff: float) -> Floats:
+    steps, size = _steps(x, scale)
     carried = x.sigma / np.abs(scale.value) + size * np.nan_to_num(_relative(scale))
     window = _integers.EXACT_TIE + ELEMENT_SIGMAS * carried + _mapping(size, zero, golden, roundoff)
     return _off_by(steps, window, zero, golden)
@@ -180,7 +197,7 @@ def _off_by(steps: Floats, window: Floats, zero: Estimate, golden: Array) -> Flo
     return np.asarray(np.maximum(high - golden.astype(np.float64), golden.astype(np.float64) - low))
 
 
-specify("QuantizeLinear", _Quantize(quantisation.quantize_linear))
+specify("QuantizeLinear", Quantize(quantisation.quantize_linear))
 specify("DequantizeLinear", _Dequantize(quantisation.dequantize_linear))
 specify("DynamicQuantizeLinear", _DynamicQuantize(quantisation.dynamic_quantize_linear))
 specify("MatMulInteger", _Product(quantisation.matmul_integer))

@@ -1,6 +1,7 @@
 """The largest and smallest values along axes, and their indices. See docs/limits/reductions.md."""
 
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -34,30 +35,86 @@ class _Ranking(Choosing):
         return np.where(np.isinf(value), 0.0, np.maximum(high - value, value - low) / _tail(x))
 
 
-class _Index(_Ranking):
+class _Placing(_Ranking):
+    """One of its outputs holds the indices of the first ranks along an axis."""
+
+    @abstractmethod
+    def descends(self, op: Operation) -> bool: ...
+
+    def selects(self, op: Operation) -> bool:
+        return False
+
+    def tipped(self, op: Operation, value: Array, /, *operands: Estimate) -> list[Array]:
+        return [self._rival(op, value, operands[0])]
+
+    def settled(self, op: Operation, value: Array, answer: Array, /, *operands: Estimate) -> Array:
+        chosen, legal = self._rows(op, answer), self._rows(op, value).copy()
+        for rank, rivals in enumerate(_rivals(operands[0], self._axis(op), self.descends(op), chosen.shape[1])):
+            index = chosen[:, [rank]]
+            allowed = (rivals & (np.arange(rivals.shape[1]) == index)).any(-1)
+            legal[allowed, rank] = index[allowed, 0]
+            legal[(chosen[:, :rank] == index).any(-1), rank] = -1  # no index may come twice
+        return self._from_rows(op, legal, value)
+
+    def distance(self, op: Operation, value: Array, x: Estimate) -> Floats:
+        return np.asarray(np.abs(self._rival(op, value, x) - value), np.float64)
+
+    def _rival(self, op: Operation, value: Array, x: Estimate) -> Array:
+        """For each index, the farthest one whose value could have its rank."""
+        farthest = self._rows(op, value).copy()
+        for rank, rivals in enumerate(_rivals(x, self._axis(op), self.descends(op), farthest.shape[1])):
+            apart = np.abs(np.arange(rivals.shape[1]) - farthest[:, [rank]]) * rivals
+            farthest[:, rank] = np.where(apart.any(-1), apart.argmax(-1), farthest[:, rank])
+        return self._from_rows(op, farthest, value)
+
+    def _axis(self, op: Operation) -> int:
+        return int(self.attribute(op, "axis"))
+
+    def _kept(self, op: Operation) -> list[int]:
+        """The output's shape, with the axis kept."""
+        shape = list(op.inputs[0].shape)
+        shape[self._axis(op)] = op.output.size * shape[self._axis(op)] // op.inputs[0].size
+        return shape
+
+    def _rows(self, op: Operation, indices: Array) -> Array:
+        return as_rows(indices.reshape(self._kept(op)), [self._axis(op)])
+
+    def _from_rows(self, op: Operation, rows: Array, like: Array) -> Array:
+        moved = np.moveaxis(like.reshape(self._kept(op)), self._axis(op), -1)
+        return np.moveaxis(rows.reshape(moved.shape), -1, self._axis(op)).reshape(like.shape)
+
+
+class _Index(_Placing):
     def __init__(self, function: Callable[..., Any], largest: bool) -> None:
         super().__init__(function)
         self.largest = largest
 
+    def descends(self, op: Operation) -> bool:
+        return self.largest
+
     def doubt(self, op: Operation, value: Array, x: Estimate, *more: Estimate | None) -> Floats:
-        distance = _farthest_rival(x, self.attribute(op, "axis"), self.largest, value.reshape(-1, 1))
-        return distance.reshape(value.shape)
+        return self.distance(op, value, x)
 
 
-class _TopK(_Ranking):
+class _TopK(_Placing):
+    def descends(self, op: Operation) -> bool:
+        return bool(self.attribute(op, "largest"))
+
+    def selects(self, op: Operation) -> bool:
+        return op.position == 0 and self.in_integers(op)
+
     def in_integers(self, op: Operation) -> bool:
         return bool(self.attribute(op, "sorted"))
 
+    def settled(self, op: Operation, value: Array, answer: Array, /, *operands: Estimate) -> Any:
+        return super().settled(op, value, answer, *operands) if self.attribute(op, "sorted") else None
+
     def doubt(self, op: Operation, value: Array, x: Estimate, *more: Estimate | None) -> Floats | float:
-        axis = self.attribute(op, "axis")
-        if op.position == 0:
-            sigma = super().doubt(op, value, x, *more)
-        else:
-            distance = _farthest_rival(x, axis, self.attribute(op, "largest"), as_rows(value, [axis]))
-            sigma = np.moveaxis(distance.reshape(np.moveaxis(value, axis, -1).shape), -1, axis)
+        sigma = self.distance(op, value, x) if op.position else super().doubt(op, value, x, *more)
         if self.attribute(op, "sorted"):
             return sigma
         # Each place may hold any of the k, and the RMS may be 2σ.
+        axis = self._axis(op)
         spread = np.ptp(value.astype(np.float64), axis, keepdims=True) / (2 if value.dtype.kind == "f" else 1)
         return np.asarray(spread + np.broadcast_to(sigma, value.shape).max(axis, keepdims=True))
 
@@ -71,19 +128,16 @@ def _ends(x: Estimate) -> tuple[Floats, Floats]:
     return x.value - reach, x.value + reach
 
 
-def _farthest_rival(x: Estimate, axis: int, largest: bool, chosen: Array) -> Floats:
-    """For the index of each rank in each row, the distance to the farthest one whose value could have that rank."""
-    distance = np.zeros(chosen.shape)
+def _rivals(x: Estimate, axis: int, largest: bool, ranks: int) -> Iterator[Array]:
+    """For each rank, the places in each row whose value could have it."""
     if not x.sigma.any():
-        return distance
+        return
     low, high = (as_rows(end, [axis]) for end in _ends(x))
     low, high = (-high, -low) if largest else (low, high)
-    least, most, unsure, places = np.sort(low), np.sort(high), low < high, np.arange(low.shape[1])
-    for rank in range(chosen.shape[1]):
+    least, most, unsure = np.sort(low), np.sort(high), low < high
+    for rank in range(ranks):
         rivals = (high >= least[:, [rank]]) & (low <= most[:, [rank]])
-        rivals &= (rivals & unsure).any(-1, keepdims=True)  # a tie among exact values has its rule
-        distance[:, rank] = np.abs(places - chosen[:, [rank]]).max(-1, where=rivals, initial=0)
-    return distance
+        yield rivals & (rivals & unsure).any(-1, keepdims=True)  # a tie among exact values has its rule
 
 
 specify("ReduceMax", _Ranking(reductions.reduce_max))

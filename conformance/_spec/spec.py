@@ -1,6 +1,7 @@
 """All that the judge may ask of an operator. A method gets one value for each of the operation's `inputs`."""
 
 import itertools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
@@ -37,6 +38,10 @@ class Spec(ABC):
     A deep graph's reference run then asks `error` how much.
     """
     has_corners = False
+    jumps = False
+    """Whether even a real result is a step function of the operands."""
+    decodes = False
+    """Whether it makes real values of stored integers, with its second operand as their scale."""
     stepped = True
     """Whether integer profiles cover it, in any form."""
     exact: Collection[str] = ()
@@ -83,6 +88,29 @@ class Spec(ABC):
     def scaled(self, op: Operation, reach: float, /, *samples: Sequence[Floats]) -> Operation:
         """For a profile with scaled operands. The scales cover this share of what `samples` hold for each input."""
         return op
+
+    # In a user's own model
+
+    def selects(self, op: Operation) -> bool:
+        """Whether each result is one of its operands' values, and grows with them."""
+        return False
+
+    def tipped(self, op: Operation, value: NDArray[Any], /, *operands: Estimate) -> list[NDArray[Any]]:
+        """For a result that jumps: the farthest from `value` that it may be, when the operands err."""
+        return [
+            self.golden(op, *(x.pushed(side * (-1) ** place) for place, x in enumerate(operands))) for side in (1, -1)
+        ]
+
+    def settled(self, op: Operation, value: NDArray[Any], answer: NDArray[Any], /, *operands: Estimate) -> Any:
+        """For indices: the golden, with the device's choice wherever the values at that index allow it. Else None."""
+        return None
+
+    def kernel_error(self, op: Operation, units: Sequence[float], peaks: Sequence[float]) -> float:
+        """What an integer kernel may lose before it rounds, as a real value. Infinite for one that takes a table.
+
+        Each real operand has the size of its steps and its largest magnitude.
+        """
+        return math.inf
 
     # In an integer profile
 
@@ -142,6 +170,9 @@ class Selecting(Monotonic):
     """Each output is one of its input's values, or a constant. It keeps their errors, and their quantisation."""
 
     rounds = False
+
+    def selects(self, op: Operation) -> bool:
+        return True
 
     def error(self, op: Operation, arithmetic: Arithmetic, value: Floats, /, *operands: Estimate) -> Floats:
         return self.golden(op, operands[0].sigma)

@@ -7,11 +7,10 @@ from pathlib import Path
 from conformance._base.errors import Declined, Mistake
 from conformance._base.text import storable
 from conformance._ir.program import Program
+from conformance._ir.source import ONNX
 from conformance._vectors.tensors import order_of
 from conformance._worker.device import Unsupported
 from conformance._worker.plugins import describe, installed_plugins, load_plugin
-
-ONNX = "onnx"
 
 Write = Callable[[Program], tuple[bytes, dict[str, list[int]]]]
 """Gives a model, and the order of axes of each tensor that it stores otherwise. Raises `Declined`."""

@@ -3,10 +3,11 @@
 from importlib.resources import files
 from string import Template
 
+from conformance._base.text import dimensions
 from conformance._ir.program import Program
 from conformance._report.terminal import table
 from conformance._vectors.manifest import Manifest
-from conformance._vectors.tensors import Axes, as_stored, dimensions
+from conformance._vectors.tensors import Axes, as_stored
 
 README, TENSORS = "README.txt", "tensors.txt"
 

@@ -11,6 +11,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import numpy_helper
 
+from conformance._base.text import dimensions
 from conformance._ir.tensors import Tensor
 
 FORMS = (".bin", ".npy", ".pb")
@@ -37,10 +38,6 @@ def order_of(tensor: Tensor, axes: Axes) -> Sequence[int]:
 
 def as_stored(tensor: Tensor, axes: Axes) -> Tensor:
     return replace(tensor, shape=tuple(tensor.shape[axis] for axis in order_of(tensor, axes)))
-
-
-def dimensions(shape: Sequence[int]) -> str:
-    return "x".join(map(str, shape)) or "scalar"
 
 
 def raw(values: NDArray[Any]) -> bytes:

@@ -14,6 +14,7 @@ from conformance._base.text import storable, suggestion
 from conformance._ir.operations import Operation
 from conformance._ir.profile import Profile, Rounding, as_profile, exact_twin, is_built_in, profile_opset
 from conformance._ir.program import DEFAULT_OPSET, Program, operators_in
+from conformance._ir.view import RELEASED_OPERATORS
 from conformance._ops.operator import OLDEST_OPSET, lowest_opset, operators
 from conformance._worker.device import GROUPS, KINDS, LATER_GROUPS, Device
 
@@ -24,11 +25,15 @@ Operators = list[str] | Literal["all"] | None
 class Reach:
     operators: Operators = None
     opset: int = DEFAULT_OPSET
+    formats: tuple[str, ...] = ()
 
     def admit(self, program: Program) -> Program:
         """The program as this device gets it. Raises `Declined` for one that it must not be sent."""
+        if any(map(program.original, self.formats)):
+            return program
         if self.operators is None:
-            if new := [node.operator for node in program.nodes if isinstance(node, Operation)]:
+            new = [node.operator for node in program.nodes if isinstance(node, Operation)]
+            if new := new or sorted(operators_in(program) - RELEASED_OPERATORS):
                 raise Unclaimed(
                     "the device sets no `operators`, so it gets only the first release's nodes, ranks and dtypes, "
                     f"and not this {new[0]}"
@@ -37,6 +42,8 @@ class Reach:
             raise Unclaimed(f"the device does not claim {', '.join(missing)}")
         if program.opset <= self.opset:
             return program
+        if program._source:
+            raise Declined(f"the model has opset {program.opset}, and the device takes up to {self.opset}")
         for op in program.lowered().operations:
             if (needed := max(lowest_opset(op), profile_opset(program.profile))) > self.opset:
                 raise Declined(f"this {op.operator} needs opset {needed}, and the device takes up to {self.opset}")
@@ -67,10 +74,11 @@ class DeviceInfo(OpenRecord):
     versions: dict[str, str] = {}
     options: dict[str, str] = {}
     optional_profiles: SkipJsonSchema[list[ProfileInfo]] = Field(default=[], exclude=True)
+    model_formats: SkipJsonSchema[list[str]] = Field(default=[], exclude=True)
 
     @property
     def reach(self) -> Reach:
-        return Reach(self.operators, self.opset)
+        return Reach(self.operators, self.opset, tuple(self.model_formats))
 
     @property
     def declared(self) -> list[Profile]:
@@ -110,6 +118,8 @@ def read_claims(device: object, plugin: str, versions: dict[str, str], options: 
         raise Mistake(f"{owner}.kind is {device.kind!r}; it must be one of {', '.join(KINDS)}")
     if any(isinstance(claim, str) for claim in (device.profiles, device.optional_profiles, device.groups)):
         raise Mistake(f'{owner}.profiles and .groups are tuples: write ("fp32",), with the comma')
+    if isinstance(device.model_formats, str):
+        raise Mistake(f'{owner}.model_formats is a tuple: write ("{device.model_formats}",), with the comma')
     if unknown := sorted(set(device.groups) - set(GROUPS)):
         raise Mistake(f"{owner} claims an unknown group {unknown[0]!r}. The groups are: {', '.join(GROUPS)}")
     try:
@@ -128,6 +138,7 @@ def read_claims(device: object, plugin: str, versions: dict[str, str], options: 
         groups=groups,
         operators=claimed,
         optional_profiles=list(map(_described, optional)),
+        model_formats=list(map(storable, device.model_formats)),
         opset=_opset(device, [*profiles, *optional]),
         versions={storable(key): storable(value) for key, value in {**versions, **device.versions}.items()},
         options={storable(key): storable(value) for key, value in options.items()},

@@ -64,6 +64,8 @@ class Device(ABC):
 
     Unset, it is 13, or what the types of a profile that it declares need: 19 for fp8, 21 for int16 and int4.
     """
+    model_formats: Collection[str] = ()
+    """The formats besides ONNX in which it takes a user's own file, from `program.original`, whatever its operators."""
     versions: Mapping[str, str] = MappingProxyType({})
     """Versions of the driver, firmware, compiler and runtime, for the report."""
 

@@ -1,6 +1,6 @@
 """The hooks of a device plugin. Only `conformance_device` is required.
 
-All but `conformance_export` are called in the worker process.
+The last three need no device. The others are called in the worker process.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
+    import onnx
+
     from conformance._ir.program import Program
     from conformance._worker.device import Device
     from conformance._worker.options import Option, Options
@@ -59,4 +61,24 @@ def conformance_export(program: "Program") -> tuple[bytes, Mapping[str, Sequence
     Return the content of `model.NAME`, whose inputs and outputs are the program's, in its order. With it, for each of
     them that the model stores otherwise, by name: the program's axes in the model's order. Raise `Unsupported` for a
     program that the format cannot express.
+    """
+
+
+@hookspec(firstresult=True)
+def conformance_read_model(content: bytes) -> "onnx.ModelProto | None":
+    """Translate a file for `--device-model FILE.NAME`, where NAME is the plugin's, so that the goldens can judge it.
+
+    Keep the file's inputs and outputs, with their order, layout and types. List its other tensors in `value_info`, by
+    name. An open dimension that has a default takes that number as its `dim_param`. A node whose first operand a
+    runtime may quantise to 8 bits as it goes has the key `dynamic_range` in its `metadata_props`.
+
+    Raise `Unsupported`, naming all that cannot be translated, or `ValueError` for a file that is damaged.
+    """
+
+
+@hookspec(firstresult=True)
+def conformance_cut_model(content: bytes, inputs: Mapping[str, Sequence[int]], outputs: Sequence[str]) -> bytes | None:
+    """Write the part of such a file that computes these outputs from these inputs, which come with their shapes.
+
+    The names are those of the translation. Without this hook, a model is judged only whole.
     """

@@ -9,7 +9,7 @@ from conformance._ir.formats import parse_format
 from conformance._ir.profile import Profile
 from conformance._run.exam import Body, Exam
 from conformance._run.results import CaseName, Tier
-from conformance._run.trial import Corners, Ending, Trial
+from conformance._run.trial import Corners, Ending, Narrow, Trial
 from conformance.suite._weights import Weights
 
 Row = TypeVar("Row")
@@ -71,6 +71,7 @@ class Case:
     corners: Corners = "never"
     draws: bool = False
     """Whether Hypothesis draws its programs."""
+    narrow: Narrow | None = None
 
     def named_for(self, profile: Profile) -> CaseName:
         case_id = f"{self.group}/{self.name}[{profile.name}]"
@@ -78,7 +79,9 @@ class Case:
 
     def trial(self, general: Trial) -> Trial:
         """With what this case has to say."""
-        return replace(general, premises=replace(general.premises, drawn=True), corners=self.corners)
+        return replace(
+            general, premises=replace(general.premises, drawn=True), corners=self.corners, narrow=self.narrow
+        )
 
 
 class Group:

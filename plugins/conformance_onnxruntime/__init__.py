@@ -74,18 +74,18 @@ class OnnxRuntime(conformance.Device):
 
     @contextmanager
     def load(self, program: conformance.Program) -> Iterator[conformance.Run]:
-        with _declining():
-            session = self._open_session(program)
-        names = [output.name for output in session.get_outputs()]
-
-        def run(inputs: conformance.Arrays) -> conformance.Arrays:
+        with program.serialized() as model:
             with _declining():
-                return dict(zip(names, session.run(names, dict(inputs)), strict=True))
+                session = self._open_session(program, model)
+            names = [output.name for output in session.get_outputs()]
 
-        yield run
+            def run(inputs: conformance.Arrays) -> conformance.Arrays:
+                with _declining():
+                    return dict(zip(names, session.run(names, dict(inputs)), strict=True))
 
-    def _open_session(self, program: conformance.Program, cpu_allowed: bool = False) -> Any:
-        model = program.to_onnx()
+            yield run
+
+    def _open_session(self, program: conformance.Program, model: bytes | str, cpu_allowed: bool = False) -> Any:
         errors = self._runtime.capi.onnxruntime_pybind11_state
         settings, providers = self._settings(cpu_allowed), None
         if self._options["library"]:
@@ -93,9 +93,7 @@ class OnnxRuntime(conformance.Device):
         else:
             providers = [(self._provider, self._options["provider_option"])]
         try:
-            session = self._runtime.InferenceSession(
-                model.SerializeToString(), settings, providers, enable_fallback=False
-            )
+            session = self._runtime.InferenceSession(model, settings, providers, enable_fallback=False)
         except errors.NotImplemented as error:
             raise conformance.Unsupported(str(error)) from None
         except (errors.Fail, errors.EPFail) as error:
@@ -103,7 +101,7 @@ class OnnxRuntime(conformance.Device):
                 raise conformance.Unsupported(str(error).partition("\n")[0]) from None
             if not any(words in str(error) for words in _LEFT_TO_THE_CPU):
                 raise
-            operators = ", ".join(sorted({node.op_type for node in model.graph.node}))
+            operators = ", ".join(sorted({node.op_type for node in program.to_onnx().graph.node}))
             raise conformance.Unsupported(f"{self._provider} leaves some of {operators} to the CPU provider") from None
         session.disable_fallback()
         if session.get_providers()[0] != self._provider:
@@ -116,9 +114,10 @@ class OnnxRuntime(conformance.Device):
         One whose libraries do not load is dropped quietly. With the CPU allowed, that cannot pass for a decline.
         """
         graph = conformance.Graph()
+        program = graph.program(graph.relu(graph.input([1])))
         try:
-            with suppress(conformance.Unsupported):
-                self._open_session(graph.program(graph.relu(graph.input([1]))), cpu_allowed=True)
+            with suppress(conformance.Unsupported), program.serialized() as model:
+                self._open_session(program, model, cpu_allowed=True)
         except Exception as error:
             raise DeviceUnavailable(f"{error}\nCheck the provider's options, driver and libraries.") from None
 

@@ -45,20 +45,24 @@ class OpenVino(conformance.Device):
 
     @contextmanager
     def load(self, program: conformance.Program) -> Iterator[conformance.Run]:
+        with program.serialized() as model:
+            yield self._started(program, model)
+
+    def _started(self, program: conformance.Program, model: bytes | str) -> conformance.Run:
         try:
-            request = self._compile(program).create_infer_request()
+            request = self._compile(program, model).create_infer_request()
         except RuntimeError as error:
             if refusal := _REFUSAL.search(str(error)):
                 raise conformance.Unsupported(" ".join(refusal[0].split())) from None
             raise
         names = [tensor.name for tensor in program.outputs]
         # By position: where OpenVINO removes a node that does nothing, an output may lose or share its name.
-        yield lambda inputs: dict(
+        return lambda inputs: dict(
             zip(names, request.infer([inputs[tensor.name] for tensor in program.inputs]).to_tuple(), strict=True)
         )
 
-    def _compile(self, program: conformance.Program) -> Any:
-        model = self._core.read_model(program.to_onnx().SerializeToString())
+    def _compile(self, program: conformance.Program, serialized: bytes | str) -> Any:
+        model = self._core.read_model(serialized)
         precision = self._precision(program.profile)
         config = {**({_HINT: precision} if precision else {}), **self._options["config"]}
         compiled = self._core.compile_model(model, self._target, config)
