@@ -27,7 +27,11 @@ def exposable(source: Source, trace: Trace) -> list[Tensor]:
 
 def cuts(source: Source, trace: Trace) -> list[Tensor]:
     """In the graph's order, with its outputs. Empty where there are no others."""
-    operations = [op for op in needed(trace.operations, trace.outputs, ()) if op.output.name not in trace.fixed]
+    operations = [
+        op
+        for op in needed(trace.operations, [*trace.outputs, *trace.steering], ())
+        if op.output.name not in trace.fixed
+    ]
     makers, named = {op.output: op for op in operations}, exposable(source, trace)
     allowed = set(named)
 

@@ -92,9 +92,10 @@ class ModelSubject(Subject):
             if name in steering and not all(np.array_equal(x.ravel(), steering[name].ravel()) for x in values.runs):
                 raise Unjudgeable(f"rounding may change {name}, and with it a shape or a branch of this model")
             if name in judged:
-                with np.errstate(all="ignore"):
-                    expected = stepper.expected(values, np.atleast_1d(outputs[name]))
-                yield name, expected
+                answer = np.atleast_1d(outputs[name])
+                yield name, (expected := stepper.expected(values, answer))
+                if values.judge:  # it gives way to the answer, so ask how far it would for zeros
+                    expected = stepper.expected(values, np.zeros_like(answer))
                 if name not in trace.fixed:
                     is_label = len(judged) > 1 and not is_real(judged[name]) and not values.graded
                     self.testimony.hear(judged[name], expected, sample, is_label)

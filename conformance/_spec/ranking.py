@@ -9,6 +9,7 @@ import numpy as np
 from conformance._base.errors import Unjudgeable
 from conformance._ir.formats import Floats
 from conformance._ir.operations import Operation
+from conformance._ir.tensors import is_real
 from conformance._spec._floats import ELEMENT_SIGMAS, Arithmetic, Estimate
 from conformance._spec._rows import as_rows
 from conformance._spec.formula import Array, Choosing
@@ -38,6 +39,8 @@ class _Ranking(Choosing):
 class _Placing(_Ranking):
     """One of its outputs holds the indices of the first ranks along an axis."""
 
+    jumps = True
+
     @abstractmethod
     def descends(self, op: Operation) -> bool: ...
 
@@ -45,7 +48,7 @@ class _Placing(_Ranking):
         return False
 
     def tipped(self, op: Operation, value: Array, /, *operands: Estimate) -> list[Array]:
-        return [self._rival(op, value, operands[0])]
+        return [] if is_real(op.output) else [self._rival(op, value, operands[0])]
 
     def settled(self, op: Operation, value: Array, answer: Array, /, *operands: Estimate) -> Array:
         chosen, legal = self._rows(op, answer), self._rows(op, value).copy()

@@ -10,7 +10,17 @@ import conformance
 from conformance import DeviceLost, DeviceUnavailable, Option, Unsupported, nodes
 from conformance_edgetpu._compiler import Compiler, CompilerError
 from conformance_edgetpu._library import Attached, Library, LinkLost, watching_link
-from conformance_tflite import OPERATORS, OPSET, RUNTIMES, TARGET_OPTION, Runtime, TargetError, open_target, write_model
+from conformance_tflite import (
+    FORMAT,
+    OPERATORS,
+    OPSET,
+    RUNTIMES,
+    TARGET_OPTION,
+    Runtime,
+    TargetError,
+    open_target,
+    write_model,
+)
 
 _SIMULATED = re.compile("simulat|emulat", re.IGNORECASE)
 
@@ -19,6 +29,7 @@ class EdgeTpu(conformance.Device):
     profiles = ("int8-faithful", "int8-pow2-faithful")  # it is not bit-exact, and Google publishes no bound
     operators = tuple(name for name in OPERATORS if name != "LSTM")  # which the writer has for floats only
     opset = OPSET
+    model_formats = (FORMAT,)
 
     def __init__(self, compiler: Compiler, library: Library, runtime: Runtime, attached: Attached) -> None:
         self._compiler = compiler
@@ -29,8 +40,12 @@ class EdgeTpu(conformance.Device):
 
     @contextmanager
     def load(self, program: conformance.Program) -> Iterator[conformance.Run]:
-        model = self._compiler.compile(write_model(program, basic=True))
-        with watching_link(self._runtime.target), self._runtime.load(model) as invoke:
+        original = program.original(FORMAT)
+        model = self._compiler.compile(original or write_model(program, basic=True))
+        with (
+            watching_link(self._runtime.target),
+            self._runtime.load(model, own=program if original else None) as invoke,
+        ):
 
             def run(inputs: conformance.Arrays) -> conformance.Arrays:
                 with watching_link(self._runtime.target):

@@ -4,19 +4,22 @@ The names in `__all__` serve plugins for devices that sit behind a TFLite delega
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
+from typing import Any
 
 import conformance
 from conformance import DeviceUnavailable, Option, Unsupported
 from conformance_tflite import _agent
 from conformance_tflite._flatbuffer import operator_names
-from conformance_tflite._model import layout
+from conformance_tflite._model import as_stored, layout
 from conformance_tflite._runtime import KERNELS, RUNTIMES, Runtime, tally
 from conformance_tflite._target import TARGET_OPTION, Target, TargetError, open_target, target_host
 from conformance_tflite._writer import OPERATORS, OPSET, write_model
 
 __all__ = [
+    "FORMAT",
     "OPERATORS",
     "OPSET",
     "RUNTIMES",
@@ -24,6 +27,7 @@ __all__ = [
     "Runtime",
     "Target",
     "TargetError",
+    "as_stored",
     "layout",
     "open_target",
     "operator_names",
@@ -31,6 +35,8 @@ __all__ = [
     "target_host",
     "write_model",
 ]
+
+FORMAT = "tflite"
 
 _KERNEL_NAMES = {
     "default": "its default kernels",
@@ -43,6 +49,7 @@ _KERNEL_NAMES = {
 class TFLite(conformance.Device):
     optional_profiles = ("int8-faithful", "int8-pow2-faithful", "uint8-faithful", "int16x8-faithful", "int8x4-faithful")
     opset = OPSET
+    model_formats = (FORMAT,)
 
     def __init__(self, runtime: Runtime, options: conformance.Options) -> None:
         self._runtime = runtime
@@ -60,6 +67,9 @@ class TFLite(conformance.Device):
     def load(self, program: conformance.Program) -> Iterator[conformance.Run]:
         """Each node as its own TFLite operator, or else spelled out in the basic ones."""
         with ExitStack() as stack:
+            if original := program.original(FORMAT):
+                yield stack.enter_context(self._runtime.load(original, self._kernels, self._threads, own=program))
+                return
             model = write_model(program, basic=not _has_per_channel_dense(self._runtime))
             try:
                 run = stack.enter_context(self._runtime.load(model, self._kernels, self._threads))
@@ -124,6 +134,22 @@ def conformance_identity(options: conformance.Options) -> str | None:
 def conformance_export(program: conformance.Program) -> tuple[bytes, dict[str, tuple[int, ...]]]:
     ends = (*program.inputs, *program.outputs)
     return write_model(program, basic=True), {tensor.name: layout(len(tensor.shape)) for tensor in ends}
+
+
+@conformance.hookimpl
+def conformance_read_model(content: bytes) -> Any:
+    from conformance_tflite._reading.translation import translate  # it imports ONNX, which a worker can do without
+
+    if find_spec("flatbuffers") is None:
+        raise ValueError("reading TFLite models needs flatbuffers. Run `pip install flatbuffers`.")
+    return translate(content)
+
+
+@conformance.hookimpl
+def conformance_cut_model(content: bytes, inputs: Mapping[str, Sequence[int]], outputs: Sequence[str]) -> bytes:
+    from conformance_tflite._reading.file import cut
+
+    return cut(content, inputs, outputs)
 
 
 @conformance.hookimpl

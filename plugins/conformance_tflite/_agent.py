@@ -56,8 +56,10 @@ def open_delegate(runtime: int, library: str, options: dict[str, str]) -> int:
     return _hold(_held[runtime].load_delegate(library, options))
 
 
-def load(runtime: int, model: bytes, resolver: str, delegate: int | None, threads: int) -> tuple[int, list[str]]:
-    """An interpreter for the model, and the operators that no delegate took."""
+def load(
+    runtime: int, model: bytes, resolver: str, delegate: int | None, threads: int, shapes: list[list[int]]
+) -> tuple[int, list[str], list[list[str]]]:
+    """An interpreter for the model, the operators that no delegate took, and its inputs' and outputs' names."""
     module = _held[runtime]
     settings: dict[str, Any] = {"num_threads": threads}
     if delegate is not None:
@@ -67,24 +69,28 @@ def load(runtime: int, model: bytes, resolver: str, delegate: int | None, thread
     elif delegate is None:
         raise RuntimeError("this runtime cannot choose its kernels: install tflite-runtime 2.7 or later")
     interpreter = module.Interpreter(model_content=model, **settings)
+    ends = interpreter.get_input_details(), interpreter.get_output_details()
+    for tensor, shape in zip(ends[0], shapes):
+        if list(tensor["shape"]) != shape:
+            interpreter.resize_tensor_input(tensor["index"], shape)
     interpreter.allocate_tensors()
-    return _hold(interpreter), _undelegated(interpreter)
+    return _hold(interpreter), _undelegated(interpreter), [[tensor["name"] for tensor in end] for end in ends]
 
 
-def run(handle: int, inputs: dict[str, bytes]) -> tuple[dict[str, tuple[str, list[int], bytes]], float]:
+def run(handle: int, inputs: list[bytes]) -> tuple[list[tuple[str, list[int], bytes]], float]:
     """Each output's dtype, shape and content, and the seconds that the interpreter took."""
     import numpy as np
 
     interpreter = _held[handle]
-    for tensor in interpreter.get_input_details():
-        value = np.frombuffer(inputs[tensor["name"]], tensor["dtype"]).reshape(tensor["shape"])
+    for tensor, content in zip(interpreter.get_input_details(), inputs):
+        value = np.frombuffer(content, tensor["dtype"]).reshape(tensor["shape"])
         interpreter.set_tensor(tensor["index"], value)
     interpreter.reset_all_variables()  # an LSTM would go on from its last run
     start = time.perf_counter()
     interpreter.invoke()
     elapsed = time.perf_counter() - start
-    outputs = {tensor["name"]: interpreter.get_tensor(tensor["index"]) for tensor in interpreter.get_output_details()}
-    return {name: (value.dtype.str, list(value.shape), value.tobytes()) for name, value in outputs.items()}, elapsed
+    outputs = [interpreter.get_tensor(tensor["index"]) for tensor in interpreter.get_output_details()]
+    return [(value.dtype.str, list(value.shape), value.tobytes()) for value in outputs], elapsed
 
 
 def release(handle: int) -> None:

@@ -10,7 +10,9 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+from conformance_tflite._schema import BUILTINS, TYPES
 
 
 class Op(IntEnum):
@@ -104,11 +106,12 @@ _OPTIONS = {
     Op.BATCH_MATMUL: 101,
     Op.CONV_3D: 106,
 }
-_TENSOR_TYPES = {"float32": 0, "int32": 2, "uint8": 3, "int64": 4, "bool": 6, "int16": 7, "int8": 9, "int4": 17}
+_TENSOR_TYPES = {name: number for number, name in TYPES.items()}
 _SCHEMA_VERSION = 3
+_IDENTIFIER = b"TFL3"
 _ALIGNMENT = 16
 _LARGEST_OLD_CODE = 127  # the first field for an operator's code has 8 bits
-_ABSENT = -1
+ABSENT = -1
 
 
 @dataclass(eq=False)
@@ -137,18 +140,16 @@ class Operator:
 
 
 def serialize(operators: Sequence[Operator], inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> bytes:
-    import flatbuffers
-
     used = dict.fromkeys([*inputs, *(x for step in operators for x in (*step.inputs, *step.outputs) if x)])
     numbers = {tensor: number for number, tensor in enumerate(used)}
     codes = list(dict.fromkeys((step.op, step.version) for step in operators))
     buffers: list[Any] = [(None,)]  # by convention, buffer 0 is empty
 
     def indices(tensors: Sequence[Tensor | None]) -> NDArray[np.int32]:
-        return np.array([numbers[tensor] if tensor else _ABSENT for tensor in tensors], np.int32)
+        return np.array([numbers[tensor] if tensor else ABSENT for tensor in tensors], np.int32)
 
     def tensor_table(tensor: Tensor) -> tuple[Any, ...]:
-        buffers.append((None if tensor.data is None else _bytes(tensor.data),))
+        buffers.append((None if tensor.data is None else stored_bytes(tensor.data),))
         shape, kind = np.array(tensor.shape, np.int32), np.int8(_TENSOR_TYPES[tensor.dtype.name])
         state = np.bool_(True) if tensor.is_state else None
         has_rank = None if tensor.shape else np.bool_(True)  # or compilers take a scalar's rank for unknown
@@ -161,16 +162,23 @@ def serialize(operators: Sequence[Operator], inputs: Sequence[Tensor], outputs: 
 
     tensor_tables, operator_tables = list(map(tensor_table, used)), list(map(operator_table, operators))
     subgraph = (tensor_tables, indices(inputs), indices(outputs), operator_tables, "main")
-    code_tables = [
-        (np.int8(min(op, _LARGEST_OLD_CODE)), None, np.int32(version), np.int32(op)) for op, version in codes
-    ]
-    model = (np.uint32(_SCHEMA_VERSION), code_tables, [subgraph], "accel-conformance", buffers)
-    builder = flatbuffers.Builder(sum(tensor.data.nbytes for tensor in used if tensor.data is not None) + 2**16)
-    builder.Finish(_pack(builder, model), file_identifier=b"TFL3")
+    return finished([code_table(op, version) for op, version in codes], subgraph, buffers)
+
+
+def code_table(builtin: int, version: int, custom: str | None = None) -> tuple[Any, ...]:
+    return np.int8(min(builtin, _LARGEST_OLD_CODE)), custom, np.int32(version), np.int32(builtin)
+
+
+def finished(codes: list[Any], subgraph: tuple[Any, ...], buffers: list[Any]) -> bytes:
+    import flatbuffers
+
+    model = (np.uint32(_SCHEMA_VERSION), codes, [subgraph], "accel-conformance", buffers)
+    builder = flatbuffers.Builder(sum(data.nbytes for (data,) in buffers if data is not None) + 2**16)
+    builder.Finish(_pack(builder, model), file_identifier=_IDENTIFIER)
     return bytes(builder.Output())
 
 
-def _bytes(data: NDArray[Any]) -> NDArray[np.uint8]:
+def stored_bytes(data: NDArray[Any]) -> NDArray[np.uint8]:
     stored = np.frombuffer(data.tobytes(), np.uint8)
     if data.dtype.name != "int4":
         return stored
@@ -208,31 +216,57 @@ def _pack(builder: Any, value: Any) -> Any:
     return builder.EndObject()
 
 
+class Table:
+    """A table of a file, whose fields go by their place in the schema. One that is absent has only defaults."""
+
+    def __init__(self, content: bytes, position: int | None) -> None:
+        from flatbuffers import table
+
+        self.content = content
+        self._table: Any = None if position is None else table.Table(content, position)
+
+    @classmethod
+    def root(cls, content: bytes) -> "Table":
+        if content[4:8] != _IDENTIFIER:
+            raise ValueError("it is not a TFLite model")
+        return cls(content, struct.unpack_from("<I", content)[0])
+
+    def has(self, slot: int) -> bool:
+        return bool(self._offset(slot))
+
+    def scalar(self, slot: int, dtype: DTypeLike, default: int = 0) -> Any:
+        offset = self._offset(slot)
+        found = np.frombuffer(self.content, dtype, 1, self._table.Pos + offset) if offset else np.array(default, dtype)
+        return found.item()
+
+    def vector(self, slot: int, dtype: DTypeLike) -> NDArray[Any]:
+        if not (offset := self._offset(slot)):
+            return np.zeros(0, dtype)
+        return np.frombuffer(self.content, dtype, self._table.VectorLen(offset), self._table.Vector(offset))
+
+    def text(self, slot: int) -> str | None:
+        return self.vector(slot, np.uint8).tobytes().decode(errors="replace") or None
+
+    def table(self, slot: int) -> "Table":
+        offset = self._offset(slot)
+        return Table(self.content, self._table.Indirect(self._table.Pos + offset) if offset else None)
+
+    def tables(self, slot: int) -> list["Table"]:
+        steps = self.vector(slot, np.uint32).tolist()
+        start = self._table.Vector(self._offset(slot)) if steps else 0
+        return [Table(self.content, start + 4 * index + step) for index, step in enumerate(steps)]
+
+    def operator_code(self) -> tuple[int, int, str | None]:
+        """Its builtin number, its version, and a custom operator's name."""
+        return max(self.scalar(0, np.int8), self.scalar(3, np.int32)), self.scalar(2, np.int32, 1), self.text(1)
+
+    def _offset(self, slot: int) -> int:
+        return self._table.Offset(4 + 2 * slot) if self._table else 0
+
+
 def operator_names(model: bytes) -> list[str]:
     """The operators of a model, in order. A custom operator goes by its own name."""
-    from flatbuffers.table import Table
-
-    def position(table: Any, slot: int) -> int | None:
-        offset: int = table.Offset(4 + 2 * slot)
-        return table.Pos + offset if offset else None
-
-    def number(table: Any, slot: int, layout: str) -> int:
-        start = position(table, slot)
-        return 0 if start is None else int(struct.unpack_from(layout, model, start)[0])
-
-    def tables(table: Any, slot: int) -> list[Any]:
-        offset = table.Offset(4 + 2 * slot)
-        count = table.VectorLen(offset) if offset else 0
-        return [Table(model, table.Indirect(table.Vector(offset) + 4 * index)) for index in range(count)]
-
-    def name(code: Any) -> str:
-        if custom := position(code, 1):
-            return str(code.String(custom).decode())
-        builtin = max(number(code, 0, "<b"), number(code, 3, "<i"))
-        return next((op.name for op in Op if op == builtin), f"builtin operator {builtin}")
-
-    if model[4:8] != b"TFL3":
-        raise ValueError("not a TFLite model")
-    root = Table(model, struct.unpack_from("<I", model)[0])
-    names = [name(code) for code in tables(root, 1)]
-    return [names[number(step, 0, "<I")] for subgraph in tables(root, 2) for step in tables(subgraph, 3)]
+    root = Table.root(model)
+    codes = (code.operator_code() for code in root.tables(1))
+    names = [custom or BUILTINS.get(builtin, f"builtin operator {builtin}") for builtin, _, custom in codes]
+    return [names[step.scalar(0, np.uint32)] for subgraph in root.tables(2) for step in subgraph.tables(3)]

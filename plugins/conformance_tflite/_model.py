@@ -26,6 +26,11 @@ def layout(rank: int) -> Shape:
     return (0, 2, 3, 1) if rank == 4 else tuple(range(rank))
 
 
+def as_stored(rank: int) -> Shape:
+    """The same for a user's own file, whose program has the file's layout."""
+    return tuple(range(rank))
+
+
 def laid_out(values: Sequence[Any]) -> tuple[Any, ...]:
     """One value for each of the program's axes, in the model's order."""
     return tuple(values[axis] for axis in layout(len(values)))

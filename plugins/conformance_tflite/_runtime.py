@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 
 import numpy as np
 
-from conformance import Arrays, DeviceUnavailable, Run, Unsupported
+from conformance import Arrays, DeviceUnavailable, Program, Run, Unsupported, nodes
 from conformance_tflite import _agent
-from conformance_tflite._model import layout
+from conformance_tflite._model import Shape, as_stored, layout
 from conformance_tflite._target import Target, TargetError
 
 RUNTIMES = ("litert", "tflite-runtime")
@@ -24,7 +24,10 @@ _RESOLVERS = {
 KERNELS = tuple(_RESOLVERS)
 
 # The runtime has no such kernel, or a kernel's own check refuses the model.
-_REFUSAL = re.compile(r"Didn't find op for builtin opcode|Node number \d+ \((?!DELEGATE)[A-Z0-9_]+\) failed to prepare")
+_REFUSAL = re.compile(
+    r"Didn't find op for builtin opcode|unresolved custom op"
+    r"|Node number \d+ \((?!DELEGATE)[A-Z0-9_]+\) failed to prepare"
+)
 
 
 class Runtime:
@@ -54,11 +57,17 @@ class Runtime:
             self._release(handle)
 
     @contextmanager
-    def load(self, model: bytes, kernels: str = "optimized", threads: int = 1) -> Iterator[Run]:
-        """With a delegate, XNNPACK included, a model that it does not take whole is `Unsupported`."""
+    def load(
+        self, model: bytes, kernels: str = "optimized", threads: int = 1, own: Program | None = None
+    ) -> Iterator[Run]:
+        """With a delegate, XNNPACK included, a model that it does not take whole is `Unsupported`.
+
+        `own` is the program, if the model is a user's own file or was compiled from one. Its tensors are as stored.
+        """
+        shapes = [list(x.shape) for x in own.inputs] if own else []
         try:
-            handle, left = self.target.call(
-                _agent.load, self._handle, model, _RESOLVERS[kernels], self._delegate, threads
+            handle, left, names = self.target.call(
+                _agent.load, self._handle, model, _RESOLVERS[kernels], self._delegate, threads, shapes
             )
         except TargetError as error:
             if _REFUSAL.search(str(error)):
@@ -69,7 +78,9 @@ class Runtime:
                 raise Unsupported(f"the delegate leaves {tally(left)} on the CPU")
             if left and kernels == "xnnpack":
                 raise Unsupported(f"XNNPACK leaves {tally(left)} to the builtin kernels")
-            yield lambda inputs: self._run(handle, inputs)
+            if own:
+                names = [_matched(*pair) for pair in zip(names, (own.inputs, own.outputs), strict=True)]
+            yield lambda inputs: self._run(handle, inputs, names, as_stored if own else layout)
         finally:
             self._release(handle)
 
@@ -77,17 +88,23 @@ class Runtime:
         """Resident memory of the Python that runs the models, unless that is the worker, which is watched anyway."""
         return None if type(self.target) is Target else self.target.call(_agent.resident_memory)
 
-    def _run(self, handle: int, inputs: Arrays) -> Arrays:
-        stored = {name: value.transpose(layout(value.ndim)).tobytes() for name, value in inputs.items()}
+    def _run(self, handle: int, inputs: Arrays, names: list[list[str]], order: Callable[[int], Shape]) -> Arrays:
+        stored = [inputs[name].transpose(order(inputs[name].ndim)).tobytes() for name in names[0]]
         outputs, self.elapsed = self.target.call(_agent.run, handle, stored)
         return {
-            name: np.frombuffer(content, dtype).reshape(shape).transpose(np.argsort(layout(len(shape))))
-            for name, (dtype, shape, content) in outputs.items()
+            name: np.frombuffer(content, dtype).reshape(shape).transpose(np.argsort(order(len(shape))))
+            for name, (dtype, shape, content) in zip(names[1], outputs, strict=True)
         }
 
     def _release(self, handle: int) -> None:
         if not self.target.lost:
             self.target.call(_agent.release, handle)
+
+
+def _matched(found: list[str], tensors: Sequence[nodes.Tensor]) -> list[str]:
+    """A compiler may reorder a model's ends. Where a file repeats a name, or has none, their order counts."""
+    names = [tensor.name for tensor in tensors]
+    return found if sorted(found) == sorted(names) else names
 
 
 def tally(operators: Iterable[str]) -> str:

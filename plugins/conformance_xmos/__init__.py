@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import conformance
 from conformance import DeviceUnavailable, Option, Unsupported, nodes
-from conformance_tflite import OPERATORS, OPSET, operator_names, tally, write_model
+from conformance_tflite import FORMAT, OPERATORS, OPSET, operator_names, tally, write_model
 from conformance_xmos._compiler import Compiler, CompilerError
 from conformance_xmos._interpreter import HostInterpreter
 
@@ -16,6 +16,7 @@ class Xcore(conformance.Device):
     kind = "simulator"
     operators = tuple(name for name in OPERATORS if name != "LSTM")
     opset = OPSET
+    model_formats = (FORMAT,)
 
     def __init__(self, options: conformance.Options) -> None:
         self._interpreter = HostInterpreter()
@@ -29,11 +30,11 @@ class Xcore(conformance.Device):
     def load(self, program: conformance.Program) -> Iterator[conformance.Run]:
         """Each node as its own TFLite operator, or in the basic ones if the stack refuses that."""
         with ExitStack() as stack:
-            model = write_model(program, basic=False)
+            model = program.original(FORMAT) or write_model(program, basic=False)
             try:
                 run = stack.enter_context(self._load(model, program))
             except Unsupported:
-                basic = write_model(program, basic=True)
+                basic = program.original(FORMAT) or write_model(program, basic=True)
                 if basic == model:
                     raise
                 run = stack.enter_context(self._load(basic, program))
@@ -43,7 +44,7 @@ class Xcore(conformance.Device):
         compiled = self._compiler.compile(model)
         if self._xcore_only and (left := [name for name in operator_names(compiled) if not name.startswith("XC_")]):
             raise Unsupported(f"xcore-opt leaves {tally(left)} to the reference kernels")
-        return self._interpreter.load(compiled, [y.name for y in program.outputs])
+        return self._interpreter.load(compiled, program)
 
 
 def _try_out(device: Xcore) -> None:

@@ -2,15 +2,15 @@
 
 import ctypes
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 
-from conformance import Arrays, DeviceUnavailable, Run, Unsupported
-from conformance_tflite import layout
+from conformance import Arrays, DeviceUnavailable, Program, Run, Unsupported
+from conformance_tflite import FORMAT, as_stored, layout
 
 _MEMORY = 50_000_000  # fixed in the interpreter, which copies a model there unchecked
 
@@ -32,25 +32,25 @@ class HostInterpreter:
         self._open = TFLMHostInterpreter
 
     @contextmanager
-    def load(self, model: bytes, outputs: Sequence[str]) -> Iterator[Run]:
-        """The outputs are named in order, since one loses its name where the compiler drops an operator."""
+    def load(self, model: bytes, program: Program) -> Iterator[Run]:
+        """Its ends go by their order, since an output loses its name where the compiler drops an operator."""
         if len(model) >= _MEMORY:
             raise Unsupported(f"the model has {len(model):,} bytes, and the host interpreter holds {_MEMORY:,}")
         with self._open() as interpreter:
             said = _printed_by(lambda: interpreter.set_model(model_content=model))
             if interpreter.tensor_arena_size() == 0:  # a failed load raises nothing, and a run would then crash
                 raise Unsupported(f"the host interpreter refuses: {' '.join(said.split())}")
-            yield lambda inputs: _run(interpreter, inputs, outputs)
+            yield lambda inputs: _run(interpreter, inputs, program)
 
 
-def _run(interpreter: Any, inputs: Arrays, outputs: Sequence[str]) -> Arrays:
-    for position, tensor in enumerate(interpreter.get_input_details()):
-        value = inputs[tensor["name"]]
-        interpreter.set_tensor(position, value.transpose(layout(value.ndim)))  # unlike get_tensor, not by its index
+def _run(interpreter: Any, inputs: Arrays, program: Program) -> Arrays:
+    order = as_stored if program.original(FORMAT) else layout
+    for position, x in enumerate(program.inputs):  # unlike get_tensor, set_tensor takes no tensor's index
+        interpreter.set_tensor(position, inputs[x.name].transpose(order(len(x.shape))))
     interpreter.invoke()
     return {
-        name: interpreter.get_tensor(tensor["index"]).transpose(np.argsort(layout(len(tensor["shape"]))))
-        for name, tensor in zip(outputs, interpreter.get_output_details(), strict=True)
+        y.name: interpreter.get_tensor(tensor["index"]).transpose(np.argsort(order(len(tensor["shape"]))))
+        for y, tensor in zip(program.outputs, interpreter.get_output_details(), strict=True)
     }
 
 

@@ -8,7 +8,7 @@ from conformance._base.random import Random
 from conformance._ir.formats import Floats
 from conformance._ir.operations import Operation
 from conformance._judge.ensemble.noise import noises
-from conformance._judge.ensemble.values import Array, Values
+from conformance._judge.ensemble.values import Array, Kernel, Values
 from conformance._judge.expected import Expected
 from conformance._judge.faithful import of_one_rounding
 from conformance._judge.integers import TO_A_NEIGHBOUR
@@ -43,6 +43,7 @@ def quantised(
     (steps, own, zero), runs = in_steps(None), [in_steps(index) for index in range(count)]
     golden, scale = store(steps, zero), float(np.abs(operands[1].golden).min())
     strict = own + _of_kernel(op, operands[0], steps, scale)
+    faithful &= operands[0].kernel != Kernel(scale)  # values that only move keep their steps
     own = np.maximum(strict, TO_A_NEIGHBOUR) if faithful else strict
     carried = ELEMENT_SIGMAS * (Values(steps, [run for run, _, _ in runs]).sigma + held / scale)
     tipped = any(x.tipped for x in operands)
@@ -50,8 +51,9 @@ def quantised(
     zeros = [z for _, _, z in runs]
     lowest, highest = np.min([zero, *zeros], axis=0), np.max([zero, *zeros], axis=0)
 
-    def ends(window: Floats) -> tuple[Array, Array]:
-        return store(steps - window - carried, lowest), store(steps + window + carried, highest)
+    def ends(least: Floats) -> tuple[Array, Array]:
+        window = np.maximum(least, strict + carried)
+        return store(steps - window, lowest), store(steps + window, highest)
 
     legal = ends(own)
     constant = all(x.constant for x in operands)

@@ -59,7 +59,8 @@ class Stepper:
         return self._decided(op, operands, goldens, values)
 
     def expected(self, values: Values, answer: Array) -> Expected:
-        return (values.judge and values.judge(answer)) or values.expected(self.held(values))
+        with np.errstate(all="ignore"):
+            return values.judge(answer) if values.judge else values.expected(self.held(values))
 
     def held(self, x: Values, op: Operation | None = None) -> Floats:
         """σ of storing values as operands, where no run has done that yet."""
@@ -157,9 +158,7 @@ class Stepper:
     def _doubted(self, op: Operation, operands: list[Values], goldens: list[Array]) -> list[Estimate]:
         """An element on which all runs agree, as a ReLU's zero, is taken for exact."""
         sigmas = (
-            np.where(x.squares > 0, x.sigma, 0.0) + self.held(x, op)
-            if x.golden.dtype.kind == "f"
-            else np.ceil(np.sqrt(x.squares * self.count))
+            np.where(x.squares > 0, x.sigma, 0.0) + self.held(x, op) if x.golden.dtype.kind == "f" else x.reach()
             for x in operands
         )
         return _estimates(goldens, list(sigmas))

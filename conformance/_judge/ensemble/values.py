@@ -47,7 +47,7 @@ class Values:
     ends: tuple[Array, Array] | None = None
     """The lowest and highest legal value of each element, where ties alone decide."""
     kernel: Kernel | None = None
-    judge: Callable[[Array], Expected | None] | None = None
+    judge: Callable[[Array], Expected] | None = None
     """Sharper limits for a device's answer, from the operation that made these values."""
 
     def run(self, index: int) -> Array:
@@ -91,6 +91,11 @@ class Values:
             return Expected.around(golden, np.maximum(self.sigma, _LEAST_STEP_SIGMA), self._independent())
         farthest = np.max([np.abs(self._error(run)) for run in self.runs or [golden]], axis=0)
         return Expected(golden, farthest, farthest)
+
+    def reach(self) -> Floats:
+        """For integers: how far off each may be."""
+        expected = self.expected(np.zeros(1))
+        return np.floor(np.maximum(expected.below, expected.above) / (1 if expected.sigma is None else 2))
 
     def _error(self, run: Array) -> Floats:
         error: Floats = np.subtract(run, self.golden, dtype=np.float64)
