@@ -77,10 +77,13 @@ class _Search:
 
     def fewest_nodes(self, name: str, start: Arrays, found: Attempt) -> Attempt:
         before = self._before(name, start)
-        for count in (2**power for power in range(len(before).bit_length())):
-            if count < len(before) and (wrong := self.attempt(name, start, before[:-count])):
-                found = wrong
-                break
+        too_few, enough = 0, len(before)
+        while too_few + 1 < enough:  # it doubles until the failure shows, and then halves the gap
+            count = min(2 * too_few or 1, (too_few + enough) // 2)
+            if wrong := self.attempt(name, start, before[:-count]):
+                found, enough = wrong, count
+            else:
+                too_few = count
         assert isinstance(found.subject, ModelSubject)
         short = with_short_tables(found.subject.source, found.subject.samples[0])
         return (short and self._tried(*short)) or found
@@ -125,7 +128,7 @@ def _precision(attempt: Attempt) -> list[str]:
     )
     admitting = [looser for looser in looser_than(profile) if is_within(attempt, looser)]
     if attempt.comparison.output.dtype.kind != "f" or profile.quantized:
-        return [f"precision: it is within the limits of {admitting[0]}"] if admitting else []
+        return [f"precision: it is within the limits of {looser}" for looser in admitting if looser.quantized]
     finite = np.isfinite(error) & np.isfinite(golden)
     share = math.sqrt(np.sum(error[finite] ** 2) / (np.sum(golden[finite] ** 2) or math.inf))
     size = f"precision: its RMS error is {share:.2g} of its values"

@@ -29,7 +29,11 @@ class Port:
     dimensions: tuple[Dimension, ...] | None
 
     def __str__(self) -> str:
-        sizes = "any shape" if self.dimensions is None else dimensions([size or "?" for size in self.dimensions])
+        sizes = (
+            "any shape"
+            if self.dimensions is None
+            else " × ".join(str(size or "?") for size in self.dimensions) or "a scalar"
+        )
         return f"{self.name} ({self.dtype}, {sizes})"
 
     def fits(self, shape: Shape) -> bool:

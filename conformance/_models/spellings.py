@@ -96,16 +96,19 @@ def _clip(b: Builder, call: Call) -> list[Tensor]:
     x, low, high = call.padded(3)
     if all(bound is None or (bound.name in b.constants and not bound.shape) for bound in (low, high)):
         return plain(b, call)
-    low, high = (bound and b.one("Reshape", bound, np.zeros(0, np.int64)) for bound in (low, high))
+    low, high = _scalar(b, low), _scalar(b, high)
     x = b.one("Max", x, low, name="" if high else call.names[0]) if low else x
     return [b.one("Min", x, high, name=call.names[0]) if high else x]
 
 
 def _pad(b: Builder, call: Call) -> list[Tensor]:
     x, pads, value, axes = call.padded(4)
-    if value and value.shape:
-        value = b.one("Reshape", value, np.zeros(0, np.int64)) if value.size else None
-    return plain(b, replace(call, operands=[x, pads, value, axes]))
+    return plain(b, replace(call, operands=[x, pads, _scalar(b, value), axes]))
+
+
+def _scalar(b: Builder, x: Tensor | None) -> Tensor | None:
+    """Runtimes take a list of one for a number, and an empty one for none."""
+    return b.one("Reshape", x, np.zeros(0, np.int64)) if x and x.size and x.shape else x if x and x.size else None
 
 
 def _upsample(b: Builder, call: Call) -> list[Tensor]:
@@ -196,6 +199,7 @@ SPELLINGS: dict[str, Callable[[Builder, Call], list[Any]]] = {
     "Concat": _concat,
     "Clip": _clip,
     "Pad": _pad,
+    "Range": lambda b, call: plain(b, replace(call, operands=[_scalar(b, x) for x in call.operands])),
     "Upsample": _upsample,
     "Scatter": lambda b, call: plain(b, replace(call, operator="ScatterElements", opset=11)),
     "NonZero": _non_zero,

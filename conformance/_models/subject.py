@@ -82,7 +82,9 @@ class ModelSubject(Subject):
         is_few = not self.restarts and any(y.size < _FEW for y in judged.values())
         stepper = Stepper(self.program.profile, _RUNS_FOR_FEW if is_few else _RUNS, trace.dynamic)
         known = {
-            name: Values(np.atleast_1d(x), given=x.dtype.kind == "f", graded=x.dtype.kind in "iu")
+            name: Values(
+                np.atleast_1d(x), given=x.dtype.kind == "f", observed=name not in sample, graded=x.dtype.kind in "iu"
+            )
             for name, x in {**(outputs if self.restarts else {}), **sample}.items()
         }
         steering = {x.name: value for x, value in trace.steering.items() if x.name not in sample}

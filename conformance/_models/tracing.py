@@ -192,6 +192,12 @@ class _Tracer:
         if schema.has_function:
             body = schema.get_function_with_opset_version(max(call.opset, min(schema.function_opset_versions)))
         else:
+            node = helper.make_node(
+                node.op_type, node.input, node.output
+            )  # within a function, it only referred to these
+            for name, attribute in given.items():
+                node.attribute.append(attribute)
+                node.attribute[-1].name = name
             types = [_type_of(x).SerializeToString() for x in call.operands]
             opset = max(call.opset, min(schema.context_dependent_function_opset_versions))
             body = schema.get_context_dependent_function_with_opset_version(opset, node.SerializeToString(), types)

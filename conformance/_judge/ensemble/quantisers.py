@@ -8,18 +8,19 @@ from conformance._base.random import Random
 from conformance._ir.formats import Floats
 from conformance._ir.operations import Operation
 from conformance._judge.ensemble.noise import noises
-from conformance._judge.ensemble.values import Array, Kernel, Values
+from conformance._judge.ensemble.values import TAIL, Array, Kernel, Values
 from conformance._judge.expected import Expected
 from conformance._judge.faithful import of_one_rounding
 from conformance._judge.integers import TO_A_NEIGHBOUR
 from conformance._spec import _integers
 from conformance._spec.quantisation import Quantize
-from conformance._spec.spec import ELEMENT_SIGMAS, Arithmetic, Estimate
+from conformance._spec.spec import Arithmetic, Estimate
 from conformance_golden.quantisation import stored
 
 _WIDEST_SHIFT = 0.25  # steps: the most that double rounding moves a result
 _TABLE_WINDOWS = {1: _integers.TABLE_WINDOW, 2: 8.0}  # steps, by the bytes of a result
 _LEAST_PUSH = 1 / 16  # steps
+_FEW = 16  # elements
 
 
 def quantised(
@@ -45,7 +46,7 @@ def quantised(
     strict = own + _of_kernel(op, operands[0], steps, scale)
     faithful &= operands[0].kernel != Kernel(scale)  # values that only move keep their steps
     own = np.maximum(strict, TO_A_NEIGHBOUR) if faithful else strict
-    carried = ELEMENT_SIGMAS * (Values(steps, [run for run, _, _ in runs]).sigma + held / scale)
+    carried = TAIL * (Values(steps, [run for run, _, _ in runs]).sigma + held / scale)
     tipped = any(x.tipped for x in operands)
 
     zeros = [z for _, _, z in runs]
@@ -66,14 +67,14 @@ def quantised(
         return of_one_rounding(wide, nearest, exact, zero)
 
     # Where the runs' own errors already tip many results, pushing them further would only add to those errors.
-    push = np.minimum(carried, min(0.5, max(_LEAST_PUSH, ELEMENT_SIGMAS / golden.size)))
+    push = np.minimum(carried, min(0.5, max(_LEAST_PUSH, _FEW / golden.size)))
     results = []
     for index, ((run, _, z), noise) in enumerate(
         zip(runs, noises(steps, count, Random("ties", op.output.name)), strict=True)
     ):
         coin = np.sign(noise)
         side = (1, -1)[index] if index < 2 else coin
-        pushed = side * strict + coin * (own - strict) + (coin if tipped and golden.size > 16 else side) * push
+        pushed = side * strict + coin * (own - strict) + (coin if tipped and golden.size > _FEW else side) * push
         results.append(store(run + pushed, z))
     is_sharp = not tipped or carried.max() <= 0.5
     values = Values(golden, results, constant=constant, tipped=True, graded=True, ends=legal if is_sharp else None)

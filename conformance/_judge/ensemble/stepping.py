@@ -9,7 +9,7 @@ import numpy as np
 
 from conformance._base.errors import Unjudgeable
 from conformance._base.random import Random
-from conformance._ir.formats import FLOAT32, Floats
+from conformance._ir.formats import FLOAT32, Floats, Format, parse_format
 from conformance._ir.operations import Operation
 from conformance._ir.profile import PROFILES, Profile
 from conformance._ir.program import Program
@@ -23,6 +23,7 @@ from conformance._spec._floats import whole
 from conformance._spec.quantisation import Quantize
 from conformance._spec.spec import ELEMENT_SIGMAS, Arithmetic, Estimate, Premises, spec_of
 
+_FLOAT16 = parse_format("float16")
 _WEIGHTS = 2**16  # elements from which a constant counts as learnt, and so has no pattern that a sum could lean on
 _ROUNDING = 0.5  # a rounding's RMS error, as a share of its largest
 
@@ -40,6 +41,7 @@ class Stepper:
         spec = spec_of(op)
         if not op.operands:
             return Values(constant_of(op), given=is_real(op.output), constant=True)
+        operands = [self._unrounded(x, op) if x.observed else x for x in operands]
         if isinstance(spec, Quantize):
             held = self.held(operands[0], op)
             return quantised(spec, op, self._arithmetic(op, operands), operands, held, self.count, self._faithful)
@@ -76,6 +78,14 @@ class Stepper:
         sigma = _ROUNDING * arithmetic.roundoff(number) * size * (number.round(size) != size)
         return np.where(size < number.smallest_normal, size, sigma)
 
+    def _unrounded(self, x: Values, op: Operation) -> Values:
+        number = _FLOAT16 if x.golden.dtype == np.float16 else self._arithmetic(None, []).result
+        if x.golden.dtype.kind != "f" or number == FLOAT32 or whole(x.golden):
+            return x
+        golden = np.asarray(x.golden, np.float64)
+        sigma = _rounding(number, number.roundoff, golden)
+        return Values(golden, [golden + sigma * noise for noise in noises(golden, self.count, Random(op.output.name))])
+
     def _arithmetic(self, op: Operation | None, operands: Sequence[Values]) -> Arithmetic:
         """For one operation, since a model may have some in float16."""
         alone = Program((), (op,) if op else (), (), self.profile)  # type: ignore[arg-type]
@@ -106,7 +116,7 @@ class Stepper:
         sigma = np.atleast_1d(spec.error(op, arithmetic, golden, *_estimates(goldens, held)))
         sigma = np.nan_to_num(sigma, posinf=0.0) if not math.isfinite(sigma.sum()) else sigma
         if spec.is_rounded(op):
-            sigma = sigma + _rounding(arithmetic, golden)
+            sigma = sigma + _rounding(arithmetic.result, arithmetic.roundoff(arithmetic.result), golden)
         if spec.jumps and op.output.element == op.inputs[0].element and not any(x.graded for x in operands):
             values = self._tipped(op, operands, goldens, values)
         ends = _ends(op, operands) if spec.decodes else None
@@ -182,10 +192,10 @@ def _estimates(goldens: Sequence[Array], sigmas: Sequence[Floats]) -> list[Estim
     return [Estimate(x, np.broadcast_to(sigma, x.shape)) for x, sigma in zip(goldens, sigmas, strict=True)]
 
 
-def _rounding(arithmetic: Arithmetic, golden: Floats) -> Floats:
+def _rounding(number: Format, roundoff: float, golden: Floats) -> Floats:
     size = np.abs(golden, where=np.isfinite(golden), out=np.zeros(golden.shape))
-    sigma = _ROUNDING * arithmetic.roundoff(arithmetic.result) * size
-    np.copyto(sigma, size, where=size < arithmetic.result.smallest_normal)
+    sigma = _ROUNDING * roundoff * size
+    np.copyto(sigma, size, where=size < number.smallest_normal)
     return sigma
 
 

@@ -16,9 +16,11 @@ from conformance._spec.spec import ELEMENT_SIGMAS
 
 Array = NDArray[Any]
 
-MARGIN = 1.5  # σ over the runs' RMS error
+_MARGIN = 1.5  # σ over the runs' RMS error
+TAIL = 2 * ELEMENT_SIGMAS  # σ for one element, whose own σ is itself an estimate from a few runs
 _LEAST_LINE = 8  # elements that err
 _VANISHED = 1e-30  # subnormal weights may be flushed, whatever they are multiplied by
+_TOGETHER = 64  # elements
 _LEAST_STEP_SIGMA = 0.5
 
 
@@ -40,6 +42,8 @@ class Values:
     given: bool = False
     """Whether it holds reals that the device has yet to round to its own format."""
     constant: bool = False
+    observed: bool = False
+    """Whether they are a device's answer. It may have gone on with more bits than it showed."""
     tipped: bool = False
     """Whether a rounding to whole steps on the way here may have gone either way."""
     graded: bool = False
@@ -76,7 +80,8 @@ class Values:
             means = squares.sum(axis, keepdims=True) / np.maximum(counts, 1)
             floor = np.minimum(floor, np.where(counts >= _LEAST_LINE, means, np.inf))
         floor[np.isinf(floor)] = squares.sum() / erring.sum()
-        return np.asarray(MARGIN * np.sqrt(np.maximum(squares, floor)) + _VANISHED)
+        margin = 1.0 if self.tipped else _MARGIN  # pushed runs stray as far as any device
+        return np.asarray(margin * np.sqrt(np.maximum(squares, floor)) + _VANISHED)
 
     def expected(self, held: Floats) -> Expected:
         """`held` is what rounding `given` values adds to σ."""
@@ -86,7 +91,8 @@ class Values:
             below, above = (np.abs(self._error(end)) + ELEMENT_SIGMAS * held for end in self.ends)
             return Expected(golden, below, above)
         if is_real:
-            return Expected.around(golden, self.sigma + held, self._independent())
+            sigma = self.sigma + held
+            return Expected(golden, limit := TAIL * sigma, limit, sigma, independent=self._independent())
         if self.graded and self.tipped:
             return Expected.around(golden, np.maximum(self.sigma, _LEAST_STEP_SIGMA), self._independent())
         farthest = np.max([np.abs(self._error(run)) for run in self.runs or [golden]], axis=0)
@@ -109,4 +115,5 @@ class Values:
         if not erring.any():
             return None
         means = np.array([np.mean(np.square(self._error(run) / self.sigma)) for run in self.runs])
-        return float(max(1.0, means.mean() ** 2 / 2 / (means.var() + np.finfo(float).tiny)))
+        least = self.golden.size / _TOGETHER if self.tipped else 1.0  # such runs differ because they are pushed
+        return float(max(1.0, least, means.mean() ** 2 / 2 / (means.var() + np.finfo(float).tiny)))
