@@ -17,6 +17,7 @@ from conformance._ir.mapped import mapped
 ONNX = "onnx"
 
 _LARGEST_IN_MEMORY = 2**28  # bytes. Protobuf ends at 2 GiB, and a runtime keeps several copies of what it is handed.
+_PIECE = 2**24
 _PAGE = 2**16  # runtimes map weights only from such offsets
 
 
@@ -29,6 +30,10 @@ class Source:
     content: bytes | None = None
     """For another format: the file, of which `graph` is a translation."""
 
+    @property
+    def _is_large(self) -> bool:
+        return sum(_place(x)[2] for x in tensors_in(self.graph) if is_outside(x)) > _LARGEST_IN_MEMORY
+
     def to_onnx(self) -> onnx.ModelProto:
         model = copy_of(self.graph)
         for tensor in filter(is_outside, tensors_in(model)):
@@ -37,7 +42,7 @@ class Source:
 
     @contextmanager
     def serialized(self) -> Iterator[bytes | str]:
-        if sum(_raw(x).size for x in tensors_in(self.graph) if is_outside(x)) <= _LARGEST_IN_MEMORY:
+        if not self._is_large:
             yield self.to_onnx().SerializeToString()
             return
         with TemporaryDirectory(prefix="conformance-") as folder:
@@ -46,14 +51,13 @@ class Source:
     def save(self, folder: Path) -> Path:
         """As model.FORMAT, with the weights of a large ONNX model beside it."""
         path, model = folder / f"model.{self.format}", copy_of(self.graph)
-        outside = [tensor for tensor in tensors_in(model) if is_outside(tensor)]
-        if sum(_raw(tensor).size for tensor in outside) <= _LARGEST_IN_MEMORY:
+        if not self._is_large:
             path.write_bytes(self.content or self.to_onnx().SerializeToString())
             return path
         with path.with_suffix(".onnx.data").open("wb") as file:
-            for tensor in outside:
+            for tensor in filter(is_outside, tensors_in(model)):
                 start = file.seek(-(-file.tell() // _PAGE) * _PAGE)
-                refer(tensor, Path(file.name).name, start, file.write(_raw(tensor).data))
+                refer(tensor, Path(file.name).name, start, sum(map(file.write, _pieces(tensor))))
         path.write_bytes(model.SerializeToString())
         return path
 
@@ -113,5 +117,18 @@ def values_of(tensor: onnx.TensorProto) -> NDArray[Any]:
 
 
 def _raw(tensor: onnx.TensorProto) -> NDArray[np.uint8]:
+    path, offset, length = _place(tensor)
+    return mapped(path, offset, np.uint8, (length,))
+
+
+def _pieces(tensor: onnx.TensorProto) -> Iterator[bytes]:
+    """Read and not mapped, since mapped pages would count as the worker's memory beside the runtime's copy."""
+    path, offset, length = _place(tensor)
+    with Path(path).open("rb") as file:
+        file.seek(offset)
+        yield from (file.read(min(_PIECE, left)) for left in range(length, 0, -_PIECE))
+
+
+def _place(tensor: onnx.TensorProto) -> tuple[str, int, int]:
     path, offset, length = (entry.value for entry in tensor.external_data)
-    return mapped(path, int(offset), np.uint8, (int(length),))
+    return path, int(offset), int(length)

@@ -109,6 +109,7 @@ class Builder:
     def _placed(self, op: Operation) -> list[Tensor]:
         if not any(y.size for y in op.outputs):
             return [self.constant(np.zeros(y.shape, y.dtype), y.name) for y in op.outputs]
+        require(all(x.size for x in op.inputs) or not any(map(is_real, op.outputs)), "an operand has no elements")
         if all(x.name in self.fixed for x in op.inputs):
             self.fixed.update(y.name for y in op.outputs)
             if self._folds(op):

@@ -101,8 +101,8 @@ class _Search:
             yield f"it goes wrong behind {', '.join(others[-_MOST_NAMED:])}{more}"
 
     def _label(self, node: onnx.NodeProto) -> str:
-        if self.source.format != ONNX:
-            return str(node.name)
+        if self.source.format != ONNX and node.doc_string:
+            return str(node.doc_string)
         return f"{node.name} ({node.op_type})" if node.name else f"{node.op_type} ({node.output[0]})"
 
     def _before(self, name: str, start: Arrays) -> list[str]:

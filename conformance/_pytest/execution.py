@@ -133,7 +133,7 @@ class Execution:
             return None
         if self.summary.stopped:  # this is how a pytest-xdist worker tells its controller
             return pytest.CollectReport("device", "failed", self.summary.stopped, [])
-        if self.config.args_source == pytest.Config.ArgsSource.ARGS and not self._models:
+        if self.config.args_source == pytest.Config.ArgsSource.ARGS:
             return None
         return pytest.CollectReport(collector.nodeid, "passed", None, [self._group(collector, g) for g in self._groups])
 

@@ -44,6 +44,8 @@ def read_settings(config: pytest.Config) -> Settings:
     models, shapes, data = (flag(config, name) or [] for name in _OF_MODELS)
     if (shapes or data) and not models:
         raise Mistake("--device-model-shape and --device-model-data need a model: add --device-model PATH")
+    if models and config.args_source == pytest.Config.ArgsSource.ARGS:
+        raise Mistake(f"{config.args[0]} is left over. Give each model its own --device-model, and choose cases by -k.")
     command += [f"{name}={value}" for name in _OF_MODELS for value in flag(config, name) or ()]
     name = Path(plugin).stem if plugin.endswith(".py") else plugin
     settings = Settings(

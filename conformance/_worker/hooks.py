@@ -69,8 +69,9 @@ def conformance_read_model(content: bytes) -> "onnx.ModelProto | None":
     """Translate a file for `--device-model FILE.NAME`, where NAME is the plugin's, so that the goldens can judge it.
 
     Keep the file's inputs and outputs, with their order, layout and types. List its other tensors in `value_info`, by
-    name. An open dimension that has a default takes that number as its `dim_param`. A node whose first operand a
-    runtime may quantise to 8 bits as it goes has the key `dynamic_range` in its `metadata_props`.
+    name, and name in each node's `doc_string` the operator that it comes from. An open dimension that has a default
+    takes that number as its `dim_param`. A node whose first operand a runtime may quantise to 8 bits as it goes has
+    the key `dynamic_range` in its `metadata_props`.
 
     Raise `Unsupported`, naming all that cannot be translated, or `ValueError` for a file that is damaged.
     """

@@ -13,6 +13,8 @@ from conformance_cuda._memory import Memory
 
 
 class Cuda(conformance.Device):
+    opset = 24  # it reads nodes, which mean the same whatever opset a user's model has
+
     def __init__(self, driver: Any, gpu: Any, options: conformance.Options) -> None:
         self._driver = driver
         self._kernels = Kernels(driver, options)

@@ -17,6 +17,7 @@ __all__ = ["FAULTS", "VARIANTS", "NumpyDevice"]
 class NumpyDevice(conformance.Device):
     kind = "cpu"
     profiles = ALL
+    opset = 24  # it reads nodes, which mean the same whatever opset a user's model has
 
     def __init__(self, variant: str | None = None, fault: str | None = None) -> None:
         if variant and fault:

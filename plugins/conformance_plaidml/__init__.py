@@ -14,6 +14,7 @@ from conformance_plaidml._runtime import open_backend
 
 class PlaidMl(conformance.Device):
     profiles = ("fp32", "fp16-acc16")  # a contraction sums in the type of its result
+    opset = 24  # it reads nodes, which mean the same whatever opset a user's model has
 
     def __init__(self, config: Any) -> None:
         details = json.loads(config.details or "{}")

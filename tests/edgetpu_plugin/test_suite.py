@@ -2,6 +2,8 @@
 
 import pytest
 
+from models import tflite_files
+
 CASE, NEXT = "conv2d/C8[int8]", "conv2d/C11[int8]"
 
 
@@ -89,3 +91,10 @@ def test_a_hang_on_the_board_costs_one_case(bench, board, two_cases):
     bench.inject("hang")
     run = two_cases("--device-timeout", 15, options=board)
     assert run.outcomes == {CASE: "timeout", NEXT: "passed"}, run.output
+
+
+def test_a_users_quantised_file_is_compiled_and_judged(bench, run_suite, tmp_path):
+    (path := tmp_path / "net.tflite").write_bytes(tflite_files.quantised_network())
+    run = run_suite("edgetpu", "--device-model", path)
+    cases = ["model/net[int8-faithful]", "model/net/segments[int8-faithful]"]
+    assert (run.status, run.outcomes) == (0, dict.fromkeys(cases, "passed")), run.output

@@ -24,13 +24,17 @@ DIFFERENCES |= dict.fromkeys(
     "it aligns the corners of an output whose size is not yet rounded down",
 )
 
-DIFFERENCES |= {f"test_training_dropout{form}": "it is random" for form in ("", "_mask", "_default", "_default_mask")}
-DIFFERENCES["test_dynamicquantizelinear"] = "0.5 and −2.5 lie on exact ties, which the stored float32 scale tips"
 DIFFERENCES |= {
     f"test_qlinearmatmul_{rank}D_int8_float{bits}": "the stored answer wraps around where ONNX says to saturate"
     for rank in (2, 3)
     for bits in (16, 32)
 }
 
-DIFFERENCES |= {f"test_batchnorm_{form}_training_mode": "training is out of scope" for form in ("epsilon", "example")}
 DIFFERENCES["test_l2normalization_axis_0"] = "it has NaN for a norm of zero, where ONNX has since defined zero"
+
+UNTOLD = {
+    "says nothing on these inputs": "an output is flat, or rounding decides which pixel a nearest Resize takes",
+    "with it a shape or a branch": "a rounded quotient gives the length of a loop",
+    "index 10 is out of bounds": "ONNX's own expansion gathers at the index that is to be ignored",
+}
+"""Words of the message of a test that is inconclusive, each with the reason."""

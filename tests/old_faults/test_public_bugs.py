@@ -2,6 +2,8 @@
 
 import pytest
 
+import public_faults
+
 BUGS = {
     "onnxruntime": {
         "fusion/qdq/conv-bias-scales[fp32]": "Conv, with a bias scale of its own",  # 24711
@@ -23,3 +25,15 @@ def test_quick_catches_them(run_suite, device):
     assert run.outcomes == dict.fromkeys(BUGS[device], "failed"), run.output
     for case, words in BUGS[device].items():
         assert words in run.cases[case]["message"]
+
+
+@pytest.mark.parametrize(
+    ("device", "names"),
+    [
+        ("onnxruntime", ["bias-scale", "int8-softmax", "moved-weights"]),
+        ("openvino", ["old-softmax", "transposed-reduction", "same-conv-transpose", "int32-matmul"]),
+    ],
+)
+def test_they_fail_as_a_users_models(run_suite, tmp_path, device, names):
+    run = run_suite(device, "--device-profile=fp32", *public_faults.flags(tmp_path, *names))
+    assert [run.outcomes[f"model/{name}[fp32]"] for name in names] == ["failed"] * len(names), run.output

@@ -14,6 +14,7 @@ import pytest
 
 import conformance
 import conformance_openvino as plugin
+import public_faults
 from conformance._worker.options import resolve_options
 
 WAIVERS = Path(__file__).with_name("waivers.toml")
@@ -72,6 +73,14 @@ def test_the_default_precision_is_named_where_it_is_bf16(run_suite):
     is_bf16 = cpu_precision() == "bf16"
     assert (BF16_DIAGNOSIS in run.output) == is_bf16, run.output
     assert run.status == is_bf16
+
+
+def test_public_faults_fail_as_a_users_models(run_suite, tmp_path):
+    flags = public_faults.flags(tmp_path, "conv", "int32-matmul")
+    run = run_suite("openvino", "--device-profile=fp32", *flags, options={"precision": "default"})
+    is_bf16 = cpu_precision() == "bf16"
+    assert list(run.outcomes.values()) == ["failed" if is_bf16 else "passed", "failed"], run.output
+    assert ("8 significand bits, as in bfloat16" in run.output) == is_bf16
 
 
 def test_bf16_that_is_forced_is_named(run_suite):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import public_faults
 from conformance_plaidml import _kind
 
 WAIVERS = Path(__file__).with_name("waivers.toml")
@@ -66,6 +67,13 @@ def opencl(tmp_path):
     platform = {"@type": "type.vertex.ai/vertexai.tile.local_machine.proto.Platform", "hardware_configs": [hardware]}
     (tmp_path / "config.json").write_text(json.dumps({"platform": platform}))
     return {"HOME": tmp_path, "LD_LIBRARY_PATH": tmp_path, "PLAIDML_CONFIG_FILE": tmp_path / "config.json"}
+
+
+def test_its_faults_fail_as_a_users_models(run_suite, home, tmp_path):
+    flags = public_faults.flags(tmp_path, "skipping-stride", "only-padding", "long-conv")
+    run = run_suite("plaidml", *flags, options={"device": "llvm_cpu.0"}, env={"HOME": home})
+    cases = ["skipping-stride[fp32]", "only-padding[fp32]", "long-conv[fp32]", "long-conv[fp16-acc16]"]
+    assert [run.outcomes[f"model/{case}"] for case in cases] == ["failed", "crashed", "passed", "failed"], run.output
 
 
 @pytest.mark.parametrize("case", CORE + OTHER_BRANCHES)

@@ -25,6 +25,7 @@ from conformance._spec.spec import ELEMENT_SIGMAS, Arithmetic, Estimate, Premise
 
 _FLOAT16 = parse_format("float16")
 _WEIGHTS = 2**16  # elements from which a constant counts as learnt, and so has no pattern that a sum could lean on
+_NARROW = 2 / 3  # in a narrow format the roundings are all of the error, and those are known well
 _ROUNDING = 0.5  # a rounding's RMS error, as a share of its largest
 
 
@@ -128,6 +129,7 @@ class Stepper:
         golden = values.golden
         if not sigma.any():
             return values.runs
+        sigma = sigma if arithmetic.operand == FLOAT32 else _NARROW * sigma
         largest = arithmetic.result.largest * (1 + 2 * arithmetic.result.roundoff)
         overflows = not max(golden.max(), -golden.min()) <= largest
         runs = []

@@ -45,8 +45,8 @@ class Step:
         """An operand is a name or a constant. Python's floats are float32, and its integers int64."""
         inputs = [x if isinstance(x, str) else "" if x is None else self._constant(x) for x in operands]
         outputs = [self._fresh() for _ in range(count)]
-        name = f"{self.node.operator} (operator {self.node.number})"
-        self.graph.node.append(helper.make_node(operator, inputs, outputs, name, **attributes))
+        label = f"{self.node.operator} (operator {self.node.number})"
+        self.graph.node.append(helper.make_node(operator, inputs, outputs, outputs[0], label, **attributes))
         return outputs
 
     def tensor(self, place: int) -> Tensor:
