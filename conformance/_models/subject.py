@@ -80,7 +80,6 @@ class ModelSubject(Subject):
         sample, trace = self.samples[index], self.trace
         judged = {y.name: y for y in self.judged_tensors if y.size}
         is_few = not self.restarts and any(y.size < _FEW for y in judged.values())
-        stepper = Stepper(self.program.profile, _RUNS_FOR_FEW if is_few else _RUNS, trace.dynamic)
         known = {
             name: Values(
                 np.atleast_1d(x), given=x.dtype.kind == "f", observed=name not in sample, graded=x.dtype.kind in "iu"
@@ -89,6 +88,7 @@ class ModelSubject(Subject):
         }
         steering = {x.name: value for x, value in trace.steering.items() if x.name not in sample}
         parts = needed(trace.operations, [*judged.values(), *trace.steering], known)
+        stepper = Stepper(self.program.profile, parts, _RUNS_FOR_FEW if is_few else _RUNS, trace.dynamic)
         passed_on = ((name, known[name]) for name in judged if name in sample)
         for name, values in itertools.chain(passed_on, flow(parts, known, _guarded(stepper), {*judged, *steering})):
             if name in steering and not all(np.array_equal(x.ravel(), steering[name].ravel()) for x in values.runs):

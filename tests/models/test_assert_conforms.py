@@ -134,6 +134,13 @@ class TestQuantisers:
         with pytest.raises(AssertionError):
             self.judge(tossed, "int8")
 
+    def test_floats_around_the_integers_may_be_float16_on_an_npu(self):
+        made = model("(int8[200,96] x) => (float[200,96] y) { y = DequantizeLinear(x, s) }", s=0.01)
+        answer = (self.x * np.float16(0.01)).astype(np.float32)
+        assert_conforms(made, [self.x], [answer], "int8-faithful")
+        with pytest.raises(AssertionError):
+            assert_conforms(made, [self.x], [answer], "int8")
+
     def test_a_tie_that_tips_inside_the_model_is_allowed_for(self):
         x = X.copy()
         x[0, 0] = 0.25  # two and a half steps

@@ -140,8 +140,7 @@ def test_an_error_of_the_device_is_narrowed_too(altered, text):
 
 
 def test_a_failure_of_the_shared_suite_runs_again_from_its_folder(run_suite):
-    fault = {"fault": "harris-grid-rounded-down"}
-    first = run_suite("numpy", "-k", "120x161-block2[fp32] or 120x161-block2[int8]", options=fault)
+    first = run_suite("numpy", "-k", "conv2d/C12[fp32] or conv2d/C12[int8]", options={"fault": "kernel-flipped"})
     again = run_suite("onnxruntime", "--device-profile=fp32", "--device-model", first.folder / "failures")
     assert (len(first.outcomes), again.status) == (2, 0), again.output
     assert [outcome for case, outcome in again.outcomes.items() if "/segments" not in case] == ["passed"] * 2

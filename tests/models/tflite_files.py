@@ -89,5 +89,10 @@ def quantised_network():
     return written(
         op("CONV_2D", [x, weights, bias], c, "Conv2D", strideW=1, strideH=1, fusedActivationFunction=1),
         op("QUANTIZE", [c], r),
-        op("FULLY_CONNECTED", [r, dense, None], int8((144, 10), 0.04), "FullyConnected"),
+        op(
+            "FULLY_CONNECTED",
+            [r, dense, constant(np.arange(10) * 50, scale=0.05 * 0.004)],
+            int8((144, 10), 0.04),
+            "FullyConnected",
+        ),
     )

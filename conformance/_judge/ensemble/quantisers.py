@@ -7,18 +7,16 @@ import numpy as np
 from conformance._base.random import Random
 from conformance._ir.formats import Floats
 from conformance._ir.operations import Operation
+from conformance._judge.ensemble.kernels import window_of
 from conformance._judge.ensemble.noise import noises
 from conformance._judge.ensemble.values import TAIL, Array, Kernel, Values
 from conformance._judge.expected import Expected
 from conformance._judge.faithful import of_one_rounding
 from conformance._judge.integers import TO_A_NEIGHBOUR
-from conformance._spec import _integers
 from conformance._spec.quantisation import Quantize
 from conformance._spec.spec import Arithmetic, Estimate
 from conformance_golden.quantisation import stored
 
-_WIDEST_SHIFT = 0.25  # steps: the most that double rounding moves a result
-_TABLE_WINDOWS = {1: _integers.TABLE_WINDOW, 2: 8.0}  # steps, by the bytes of a result
 _LEAST_PUSH = 1 / 16  # steps
 _FEW = 16  # elements
 
@@ -43,7 +41,7 @@ def quantised(
 
     (steps, own, zero), runs = in_steps(None), [in_steps(index) for index in range(count)]
     golden, scale = store(steps, zero), float(np.abs(operands[1].golden).min())
-    strict = own + _of_kernel(op, operands[0], steps, scale)
+    strict = own + window_of(op, operands[0], steps, scale)
     faithful &= operands[0].kernel != Kernel(scale)  # values that only move keep their steps
     own = np.maximum(strict, TO_A_NEIGHBOUR) if faithful else strict
     carried = TAIL * (Values(steps, [run for run, _, _ in runs]).sigma + held / scale)
@@ -79,15 +77,6 @@ def quantised(
     is_sharp = not tipped or carried.max() <= 0.5
     values = Values(golden, results, constant=constant, tipped=True, graded=True, ends=legal if is_sharp else None)
     return replace(values, judge=judge) if faithful and is_sharp else values
-
-
-def _of_kernel(op: Operation, x: Values, steps: Floats, scale: float) -> Floats | float:
-    """The window of an integer kernel that ends in this rounding, in steps."""
-    if x.kernel is None:
-        return 0.0
-    lost = x.kernel.unit if x.kernel.lost is None else x.kernel.lost
-    window = _TABLE_WINDOWS.get(op.output.dtype.itemsize, 0.0) if np.isinf(lost) else min(lost / scale, _WIDEST_SHIFT)
-    return np.asarray(window + _integers.MULTIPLIER_ERROR * np.abs(np.nan_to_num(steps)))
 
 
 def _between(golden: Array, low: Array, high: Array) -> Expected:

@@ -14,9 +14,10 @@ from conformance._ir.operations import Operation
 from conformance._ir.profile import PROFILES, Profile
 from conformance._ir.program import Program
 from conformance._ir.tensors import is_real
+from conformance._judge.ensemble.kernels import in_kernels, kernel_of
 from conformance._judge.ensemble.noise import noises
 from conformance._judge.ensemble.quantisers import quantised
-from conformance._judge.ensemble.values import Array, Kernel, Values
+from conformance._judge.ensemble.values import Array, Values
 from conformance._judge.expected import Expected
 from conformance._judge.reference import apply, constant_of, operands_for
 from conformance._spec._floats import whole
@@ -30,13 +31,15 @@ _ROUNDING = 0.5  # a rounding's RMS error, as a share of its largest
 
 
 class Stepper:
-    def __init__(self, profile: Profile, count: int, dynamic: Collection[Operation] = ()) -> None:
+    def __init__(
+        self, profile: Profile, parts: Sequence[Operation], count: int, dynamic: Collection[Operation]
+    ) -> None:
         """A device may quantise the first operand of the `dynamic` operations to 8 bits, on a grid of its choice."""
-        # Between its quantised tensors, ONNX defines a model by float32.
-        floats = profile.quantized or profile.scaled
-        self.profile = PROFILES["fp32"] if floats else profile
         self.count, self.dynamic = count, dynamic
         self._faithful = profile.rounding == "faithful"
+        # An integer profile says nothing of floats. ONNX has them in float32, and NPUs in float16.
+        self._profile = PROFILES["fp16" if self._faithful else "fp32"] if profile.quantized else profile
+        self._in_kernels = in_kernels(parts) if self._faithful else set()
 
     def step(self, op: Operation, operands: list[Values]) -> Values:
         spec = spec_of(op)
@@ -75,7 +78,7 @@ class Stepper:
             return np.zeros(1)
         size = np.abs(x.golden, dtype=np.float64, where=np.isfinite(x.golden), out=np.zeros(x.golden.shape))
         if size.max() > number.largest * (1 + 2 * number.roundoff):  # just beyond is the lowest float32, as in a mask
-            raise Unjudgeable(f"values reach {size.max():.3g}, but {self.profile} ends at {number.largest:.5g}")
+            raise Unjudgeable(f"values reach {size.max():.3g}, but {arithmetic.profile} ends at {number.largest:.5g}")
         sigma = _ROUNDING * arithmetic.roundoff(number) * size * (number.round(size) != size)
         return np.where(size < number.smallest_normal, size, sigma)
 
@@ -89,7 +92,8 @@ class Stepper:
 
     def _arithmetic(self, op: Operation | None, operands: Sequence[Values]) -> Arithmetic:
         """For one operation, since a model may have some in float16."""
-        alone = Program((), (op,) if op else (), (), self.profile)  # type: ignore[arg-type]
+        profile = PROFILES["fp32"] if op in self._in_kernels else self._profile
+        alone = Program((), (op,) if op else (), (), profile)  # type: ignore[arg-type]
         weights = [x.golden for x in operands if x.constant] + [x.value for x in op.initializers.values()] if op else []
         learnt = op is not None and spec_of(op).is_layer and any(x.size > _WEIGHTS for x in weights)
         return Arithmetic(alone, Premises(drawn=learnt), roundings=2)
@@ -104,7 +108,7 @@ class Stepper:
 
     def _computed(self, op: Operation, operands: list[Values], goldens: list[Array], values: Values) -> Values:
         spec, golden = spec_of(op), values.golden
-        values = replace(values, kernel=_kernel(op, operands, values))
+        values = replace(values, kernel=kernel_of(op, operands))
         if values.constant and not values.runs and golden.size > _WEIGHTS and (spec.decodes or not spec.rounds):
             return replace(values, given=True)  # weights that are only unpacked
         arithmetic = self._arithmetic(op, operands)
@@ -115,10 +119,13 @@ class Stepper:
         if op in self.dynamic:
             held[0] = held[0] + np.abs(goldens[0]).max() / 127 / math.sqrt(12)
         sigma = np.atleast_1d(spec.error(op, arithmetic, golden, *_estimates(goldens, held)))
-        sigma = np.nan_to_num(sigma, posinf=0.0) if not math.isfinite(sigma.sum()) else sigma
+        if not math.isfinite(sigma.sum()):
+            if (np.isinf(sigma) & np.isfinite(golden)).any():
+                raise Unjudgeable("no limit can be derived for these results")
+            sigma = np.nan_to_num(sigma, posinf=0.0)
         if spec.is_rounded(op):
             sigma = sigma + _rounding(arithmetic.result, arithmetic.roundoff(arithmetic.result), golden)
-        if spec.jumps and op.output.element == op.inputs[0].element and not any(x.graded for x in operands):
+        if spec.jumps and op.output.element == op.inputs[0].element:
             values = self._tipped(op, operands, goldens, values)
         ends = _ends(op, operands) if spec.decodes else None
         if ends:
@@ -208,18 +215,3 @@ def _ends(op: Operation, operands: list[Values]) -> tuple[Array, Array] | None:
         apply(op, operands_for(op, [x.ends[side] if x.ends else x.golden for x in operands])) for side in (0, 1)
     )
     return np.minimum(one, other), np.maximum(one, other)
-
-
-def _kernel(op: Operation, operands: list[Values], values: Values) -> Kernel | None:
-    """A device may run whatever lies between stored integers and the next quantiser as one integer kernel."""
-    spec = spec_of(op)
-    if spec.decodes:
-        return Kernel(float(np.abs(operands[1].golden).max()))
-    reals = [x for x, tensor in zip(operands, op.inputs, strict=True) if is_real(tensor)]
-    varying = [x.kernel for x in reals if not x.constant]
-    if not varying or not all(varying):
-        return None
-    peaks = [float(np.abs(x.golden).max()) for x in reals]
-    units = [x.kernel.unit if x.kernel else peak / 127 or 1.0 for x, peak in zip(reals, peaks, strict=True)]
-    before = sum(kernel.lost or 0.0 for kernel in varying if kernel)
-    return Kernel(min(units), before + spec.kernel_error(op, units, peaks))
