@@ -16,7 +16,14 @@ from conformance._models.tracing import Trace, in_order, reads_of
 _LARGE_TABLE = 2**16  # elements
 
 
+def _stays_open(source: Source, trace: Trace) -> bool:
+    """A branch that an input chooses against may need other shapes, and runtimes then refuse the whole model."""
+    return bool(trace.read) and "If" in source.operators
+
+
 def with_shapes(source: Source, trace: Trace) -> Source:
+    if _stays_open(source, trace):
+        return source
     model = copy_of(source.graph)
     shapes = {x.name: x.shape for x in (*trace.inputs, *trace.outputs)}
     for value in model.graph.input:
@@ -47,13 +54,17 @@ def part_of(source: Source, trace: Trace, known: Container[str], outputs: Sequen
     tensors = {x.name: x for x in (*trace.inputs, *trace.tensors.values(), *trace.outputs)}
     weights = [x for x in graph.initializer if x.name in read]
     inputs = [x for name, x in tensors.items() if name in read - made - {x.name for x in weights}]
+    kept = {x.name: x for x in (*graph.input, *graph.output)} if _stays_open(source, trace) else {}
     model = copy_of(source.graph)
     model.graph.CopyFrom(
         helper.make_graph(
             nodes,
             graph.name,
-            [*map(_declared, inputs), *(x for x in graph.input if x.name in {x.name for x in weights})],
-            [_declared(tensors[name]) for name in outputs],
+            [
+                *(kept.get(x.name) or _declared(x) for x in inputs),
+                *(x for x in graph.input if x.name in {x.name for x in weights}),
+            ],
+            [kept.get(name) or _declared(tensors[name]) for name in outputs],
             weights,
             value_info=[x for x in graph.value_info if x.name in made.difference(outputs)],
         )

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from onnx import helper
 
 from conformance._base.errors import Declined, Mistake
+from conformance._base.text import dimensions
 from conformance._ir.operations import Operation
 from conformance._ir.source import subgraphs_of, values_of
 from conformance._ir.tensors import Arrays, Tensor
 from conformance._models.building import Builder
 from conformance._models.coverage import definition_of, has_golden, missing_from, name_of, opset_of
+from conformance._models.ports import is_open
 from conformance._models.spellings import SPELLINGS, Call, plain
 from conformance._ops._schemas import NEWEST_OPSET
 from conformance._ops.operator import OLDEST_OPSET, require
@@ -72,7 +74,11 @@ def trace(model: onnx.ModelProto, sample: Arrays, guessed: Sequence[str] = ()) -
     outputs: list[Any] = [values.get(y.name) for y in model.graph.output]
     missing += ["sequences as outputs"] * any(isinstance(y, list) for y in outputs)
     if missing or (problems and None in outputs):
-        raise Declined(_describe(missing, problems))
+        varies = any(is_open(size) for x in model.graph.input for size in x.type.tensor_type.shape.dim)
+        shapes = ", ".join(f"{x.name}={dimensions(x.shape)}" for x in inputs)
+        hint = [f"if {shapes} does not suit the model, give --device-model-shape"] * (varies and bool(problems))
+        lacking = [f"the suite has no golden for {', '.join(missing)}"] * bool(missing)
+        raise Declined("; ".join([*lacking, *problems[:_MOST_PROBLEMS], *hint]))
     if None in outputs:
         raise Mistake(f"nothing computes its output {model.graph.output[outputs.index(None)].name!r}")
     b = tracer.builder
@@ -81,11 +87,6 @@ def trace(model: onnx.ModelProto, sample: Arrays, guessed: Sequence[str] = ()) -
     return Trace(
         inputs, b.operations, tuple(dict.fromkeys(outputs)), results, b.fixed, b.steering, read, tracer.dynamic
     )
-
-
-def _describe(missing: Sequence[str], problems: Sequence[str]) -> str:
-    parts = [f"the suite has no golden for {', '.join(missing)}"] * bool(missing)
-    return "; ".join([*parts, *problems[:_MOST_PROBLEMS]])
 
 
 def reads_of(node: onnx.NodeProto) -> list[str]:

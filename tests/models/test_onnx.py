@@ -170,6 +170,17 @@ def test_each_test_data_set_is_run_and_its_values_may_give_a_shape(altered, tmp_
     assert [[size.dim_value for size in shape] for shape in sent] == [[2, 6], [4, 3], [5, 5]]
 
 
+def test_shapes_stay_open_where_another_branch_needs_others(altered, tmp_path):
+    made = model(
+        """(float[4,n] x, int64 sr) => (float[4,5] y) { wide = Equal(sr, usual)
+            y = If(wide) <then_branch = a () => (float[4,5] p) { p = MatMul(x, w) },
+                          else_branch = b () => (float[4,5] q) { q = MatMul(x, v) }> }""",
+        **{"usual": 16_000, "w": noise(16, 5), "v": noise(8, 5)},
+    )
+    run = altered("--device-model", saved(tmp_path / "voice", made), "--device-model-shape=x=4x16")
+    assert run.outcomes == {"model/voice[fp32]": "passed"}, run.output
+
+
 def test_data_gives_shapes_and_may_leave_inputs_to_be_generated(altered, text, tmp_path):
     np.savez(tmp_path / "some.npz", ids=np.array([[5, 3999, 7]], np.int32))
     assert altered(text, "--device-model-data", tmp_path / "some.npz").status == 0
