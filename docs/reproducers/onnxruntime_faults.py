@@ -1,4 +1,4 @@
-"""ONNX Runtime 1.32 treats a QuantizeLinear to E4M3 as one to unsigned integers, when an activation comes before it."""
+"""Two faults of ONNX Runtime 1.32's optimiser, which takes a QuantizeLinear for one to unsigned integers."""
 
 import os
 
@@ -26,3 +26,18 @@ for activation in ("Relu(n)", "Clip(n, low, high)"):
         except Exception as error:
             answer = str(error)[-70:].strip()
         print(f"{activation} of [-2, 2] must be [0, 2]. With {level}: {answer}")
+
+TRANSPOSED = """<ir_version: 10, opset_import: ["": OPSET]>
+transposed (int8[1, 2, 2, 3] x) => (int8[1, 3, 2, 2] y) <float scale = {0.5}, int8 zero = {3}> {
+    a = DequantizeLinear(x, scale, zero)
+    t = Transpose <perm = [0, 3, 1, 2]> (a)
+    p = AveragePool <kernel_shape = [1, 1]> (t)
+    y = QuantizeLinear(p, scale, zero)
+}"""
+
+for opset in ("20", "21"):
+    try:
+        onnxruntime.InferenceSession(parser.parse_model(TRANSPOSED.replace("OPSET", opset)).SerializeToString())
+        print(f"A Transpose behind a DequantizeLinear loads at opset {opset}")
+    except Exception as error:
+        print(f"A Transpose behind a DequantizeLinear does not load at opset {opset}: {str(error)[-60:].strip()}")

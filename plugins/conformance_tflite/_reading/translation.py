@@ -9,7 +9,7 @@ from conformance_tflite._reading.file import File, Node, Tensor, read_file
 from conformance_tflite._reading.graph import TRANSLATIONS, Step, onnx_type
 from conformance_tflite._schema import PLAIN_TYPES
 
-_OPSET, _IR_VERSION = 21, 10
+_IR_VERSION = 10
 _COMPILED = "edgetpu-custom-op"
 
 
@@ -17,7 +17,7 @@ def translate(content: bytes) -> onnx.ModelProto:
     file = read_file(content)
     if any(node.operator == _COMPILED for node in file.nodes):
         raise ValueError("it is compiled for the Edge TPU, which hides its layers. Give the file that went in.")
-    model = helper.make_model(onnx.GraphProto(name="main"), opset_imports=[helper.make_opsetid("", _OPSET)])
+    model = helper.make_model(onnx.GraphProto(name="main"), opset_imports=[helper.make_opsetid("", _opset(file))])
     model.ir_version = _IR_VERSION
     missing = [found for node in file.nodes if (found := _translate(model.graph, node))]
     missing += [f"tensors of {x.dtype}" for x in _tensors(file) if x.dtype not in PLAIN_TYPES]
@@ -31,6 +31,11 @@ def translate(content: bytes) -> onnx.ModelProto:
     graph.output.extend(map(_declared, file.outputs))
     graph.value_info.extend(_declared(y) for node in file.nodes for y in node.outputs if y not in file.outputs)
     return model
+
+
+def _opset(file: File) -> int:
+    """The oldest that holds it, which the most devices take. Gelu came with 20, int4 and int16 with 21."""
+    return 21 if any(x.dtype == "int4" or (x.dtype == "int16" and x.is_quantised) for x in _tensors(file)) else 20
 
 
 def _translate(graph: onnx.GraphProto, node: Node) -> str | None:
