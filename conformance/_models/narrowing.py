@@ -22,6 +22,7 @@ Fails = Callable[[Subject], Attempt | None]
 """Runs a subject on the device, and gives the call that went wrong as the case did, if one does."""
 
 _MOST_NAMED = 8  # nodes
+_MOST_OF_11_BITS = 2**-10  # as an RMS share, in a few nodes
 _FORMATS = {"tf32": "11 significand bits, as in TF32 or float16", "bf16": "8 significand bits, as in bfloat16"}
 
 
@@ -134,5 +135,7 @@ def _precision(attempt: Attempt) -> list[str]:
     size = f"precision: its RMS error is {share:.2g} of its values"
     if not admitting:
         return [f"{size}, which no narrower profile explains: that suggests a wrong computation"]
-    hint = f": that suggests {_FORMATS[admitting[0]]}, or an approximation" if admitting[0] in _FORMATS else ""
+    # The limits of a finer profile may admit it too, since they leave room for Winograd's transforms.
+    likely = "bf16" if "bf16" in admitting and share > _MOST_OF_11_BITS else admitting[0]
+    hint = f": that suggests {_FORMATS[likely]}, or an approximation" if likely in _FORMATS else ""
     return [f"{size}, within the limits of {', '.join(admitting)}{hint}"]
