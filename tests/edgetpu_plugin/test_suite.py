@@ -94,7 +94,7 @@ def test_a_hang_on_the_board_costs_one_case(bench, board, two_cases):
 
 
 def test_a_users_quantised_file_is_compiled_and_judged(bench, run_suite, tmp_path):
-    (path := tmp_path / "net.tflite").write_bytes(tflite_files.quantised_network())
+    (path := tmp_path / "net.tflite").write_bytes(tflite_files.quantised_network(rows=1))  # all that it maps
     run = run_suite("edgetpu", "--device-model", path)
     cases = ["model/net[int8-faithful]", "model/net/segments[int8-faithful]"]
     assert (run.status, run.outcomes) == (0, dict.fromkeys(cases, "passed")), run.output

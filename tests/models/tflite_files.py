@@ -76,14 +76,14 @@ def _tensor(x, name, buffers):
     return tensor
 
 
-def quantised_network():
+def quantised_network(rows=144):
     def int8(shape, scale, zero=-3):
         return T(shape, "int8", scale, zero)
 
     scales = np.linspace(0.002, 0.004, 8)
     weights = constant((noise(8, 3, 3, 4) * 127).astype("int8"), scale=scales)
     bias = constant((noise(8) * 999).astype("int32"), scale=scales * 0.02)
-    dense = constant((noise(10, 8) * 127).astype("int8"), scale=0.004)
+    dense = constant((noise(10, 1152 // rows) * 127).astype("int8"), scale=0.004)
     x, c, r = int8((1, 12, 12, 4), 0.02), int8((1, 12, 12, 8), 0.03), int8((1, 12, 12, 8), 0.05)
     x.signature = [-1, 12, 12, 4]
     return written(
@@ -92,7 +92,7 @@ def quantised_network():
         op(
             "FULLY_CONNECTED",
             [r, dense, constant(np.arange(10) * 50, scale=0.05 * 0.004)],
-            int8((144, 10), 0.04),
+            int8((rows, 10), 0.48 / rows**0.5),
             "FullyConnected",
         ),
     )
