@@ -3,7 +3,7 @@
 import difflib
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _LONGEST = 16_384  # characters
 
@@ -28,6 +28,21 @@ def escape_what_the_terminal_lacks() -> None:
 
 def suggestion(given: str, known: Iterable[str]) -> str:
     return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(given, list(known), n=1))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(words: Sequence[str], most: int = 5, word: str = "and") -> str:
+    """As in a sentence: a, b and c."""
+    *rest, last = words if len(words) <= most else [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return f"{', '.join(rest)} {word} {last}" if rest else last
+
+
+def product(shape: Iterable[object]) -> str:
+    """A shape as users read it."""
+    return "×".join(map(str, shape)) or "a scalar"
 
 
 def dimensions(shape: Iterable[object]) -> str:

@@ -94,6 +94,10 @@ class PackedCase:
             self._contents[sha256] = content
         return self._contents[sha256]
 
+    def with_result(self, result: CaseResult) -> bytes:
+        contents = {name: self.content(name) for name in self._archive.namelist() if name != _CASE_RECORD}
+        return pack_case(self.record.model_copy(update={"result": result}), contents)
+
     def _member(self, name: str) -> bytes:
         with self._reading(), self._archive.open(name) as member:
             return member.read(self._archive.getinfo(name).file_size)

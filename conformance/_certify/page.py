@@ -2,6 +2,8 @@
 
 import hashlib
 import html
+import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
@@ -10,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import conformance
+from conformance._report.html.numbers import number, share
 from conformance._run.results import Report
 
 
@@ -22,6 +25,15 @@ def code_digest() -> str:
 
 
 _SOURCES = (".py", ".html", ".css", ".js")
+_RECORDS = re.compile('<script id="records" type="application/json">(.*?)</script>', re.DOTALL)
+
+
+def _as_markup(records: re.Match[str]) -> str:
+    """The cases as the page's script shows them."""
+    try:
+        return "".join(record[-1] for record in json.loads(records[1]))
+    except (ValueError, TypeError, LookupError, RecursionError):
+        return ""
 
 
 class _Element(NamedTuple):
@@ -45,7 +57,7 @@ class _Elements(HTMLParser):
         self.texts: list[str] = []
         """All that a reader sees."""
         self._texts: list[str] = []
-        self.feed(page)
+        self.feed(_RECORDS.sub(_as_markup, page))
         self.close()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -110,10 +122,23 @@ def misstatements(page: str, report: Report) -> Iterator[str]:
         yield "waivers"
 
 
-def stray_text(page: str, todays: str) -> str | None:
+def stray_text(page: str, todays: str, report: Report) -> str | None:
     """The first text on a page that today's page for the same report lacks.
 
     A release that rewords the page must go on admitting the old words here. tests/released has such a page.
     """
-    known = " ".join(" ".join(_Elements(todays).texts).split())
-    return next((text for raw in _Elements(page).texts if (text := " ".join(raw.split())) not in known), None)
+    today = _Elements(todays).texts
+    known = " ".join(" ".join([*today, *_released_words(today, report)]).split())
+    whole = set(today)  # most are, and that is quick to see
+    others = (" ".join(raw.split()) for raw in dict.fromkeys(_Elements(page).texts) if raw not in whole)
+    return next((text for text in others if text not in known), None)
+
+
+def _released_words(today: list[str], report: Report) -> Iterator[str]:
+    """Those of release 0.1."""
+    yield "Case: failures first, then the least margin"
+    yield from (re.sub(r"(?<=\d )unsupported", "declined", text) for text in today if " unsupported" in text)
+    if lacking := [case for case in report.cases if case.tier == "core" and case.outcome == "unsupported"]:
+        yield f"The device declined {len(lacking)} of its core cases, first {lacking[0].id}: {lacking[0].message}"
+    for case in report.cases:
+        yield from ("∞" if case.limit_used is None else share(case.limit_used), *map(number, case.limits.values()))

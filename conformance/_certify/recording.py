@@ -97,6 +97,13 @@ class CertifyingRunner(Runner):
                 self.stopped = str(problem)
         return result
 
+    def amend(self, result: CaseResult, repeat: str, remark: str) -> None:
+        if result.id in self.kept:
+            super().amend(result, repeat, remark)
+            amended, name = self.casebook.amended.pop(result.id), case_path(result.id)
+            self._write(name, PackedCase((self.folder / name).read_bytes()).with_result(amended))
+            self.kept[result.id] = amended
+
     @property
     def unfinished(self) -> str | None:
         assert self.record is not None
@@ -113,7 +120,7 @@ class CertifyingRunner(Runner):
     def seal(self, report: Report) -> None:
         """Call it once the stamped report is written."""
         if report.certification and report.certification.finished:
-            evidence.seal(self.folder, CASE_SET, report.suite_version, {case.artifacts or "" for case in report.cases})
+            evidence.seal(self.folder, CASE_SET, report.suite_version, set(report.artifacts))
 
     def _read_kept(self, case_ids: Sequence[str]) -> None:
         for case_id in case_ids:

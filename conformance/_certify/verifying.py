@@ -19,7 +19,7 @@ from conformance._report.folder import EVIDENCE, JSON, PAGE, RUN
 from conformance._report.html import render_report
 from conformance._run.conclusion import conclude
 from conformance._run.exam import end_case, perform
-from conformance._run.results import HEADLINE_METRICS, CaseResult, Report, Scope
+from conformance._run.results import FAILURES, HEADLINE_METRICS, CaseResult, Report, Scope
 from conformance._run.settings import Settings, ids_of
 from conformance._run.trial import Trial
 from conformance._run.verdict import cells, covered_groups, overall_verdict
@@ -35,7 +35,7 @@ DEEP_TOLERANCE = 0.05
 
 _MOST_PROFILES = 64
 _BY_THE_RULES = ("outcome", "waived_outcome", "waiver", "inconclusive", "unclaimed", "programs")
-_EXACT = ("id", "group", "profile", "tier", *_BY_THE_RULES, "user_limits", "loosened", "calls", "operators")
+_EXACT = ("id", "group", "profile", "tier", *_BY_THE_RULES, "user_limits", "loosened", "calls", "operators", "known")
 _TIMES = ("compile_seconds", "latency_seconds", "gops")
 
 
@@ -77,6 +77,7 @@ class Verification:
                 yield f"{claimed.id}: {problem}"
             except Exception as error:  # stored values reach the suite's code, which expects a device's
                 yield f"{claimed.id}: its evidence cannot be replayed ({type(error).__name__}: {error})"
+        yield from self._causes()
         yield from self._page()
 
     def today(self) -> Report:
@@ -94,9 +95,8 @@ class Verification:
             )
         if verdict != self.report.verdict:
             notes.append(f"the verdict was {self.report.verdict} then, and is {verdict} today")
-        return self.report.model_copy(
-            update={"verdict": verdict, "cases": cases, "cells": cells(cases, []), "notes": notes}
-        )
+        update = {"verdict": verdict, "cases": cases, "cells": cells(cases, []), "notes": notes}
+        return self.report.model_copy(update=update | ({"causes": []} if changed else {}))
 
     def _require_valid_claims(self) -> None:
         device = self.run.device
@@ -151,6 +151,15 @@ class Verification:
         if cells(report.cases, []) != report.cells:
             yield "the report's table of profiles and groups is not what its cases give"
 
+    def _causes(self) -> Iterator[str]:
+        report = self.report
+        failures = sorted(case.id for case in report.cases if case.outcome in FAILURES)
+        explained = sorted(case_id for cause in report.causes for case_id in cause.cases)
+        if explained != failures and (report.causes or self.case_set > 1):
+            yield "the report's causes do not hold each of its failures once"
+        if report.baseline is not None:
+            yield "a certification has no baseline"
+
     def _require_weights(self) -> None:
         try:
             for weights in {case.weights for case, _ in self.cases.values() if case.weights}:
@@ -176,18 +185,18 @@ class Verification:
             require_modest(script := claimed.examples, profile)
         premises = Premises(ieee_ranges=self.case_set == 1)
         general = Trial(case.named_for(profile), profile, self.run.seed, self.run.device.reach, None, premises, script)
-        trial, waiver = case.trial(general), self.settings.waiver_for(*ids_of(general.name, self.run.device))
+        trial, waivers = case.trial(general), self.settings.waivers_for(*ids_of(general.name, self.run.device))
         findings = perform(trial, case.body, replay)
         then = as_in_case_set_1(findings, claimed.message) if self.case_set == 1 else findings
-        result = conclude(trial, then, waiver)
+        result = conclude(trial, then, waivers)
         if result.outcome != claimed.outcome and "failed" in (result.outcome, result.waived_outcome):
             return result  # where the device's answer is wrong, that says more than the calls that follow it
         late = end_case(replay)
         replay.require_end()
-        today = conclude(trial, as_today(findings) if self.case_set == 1 else findings, waiver, late)
+        today = conclude(trial, as_today(findings) if self.case_set == 1 else findings, waivers, late)
         if any(getattr(today, name) != getattr(claimed, name) for name in _BY_THE_RULES):
             self._corrected[claimed.id] = today
-        return conclude(trial, then, waiver, late)
+        return conclude(trial, then, waivers, late)
 
     def _page(self) -> Iterator[str]:
         if PAGE not in self.sealed.manifest.sha256:
@@ -199,7 +208,7 @@ class Verification:
             yield f"{PAGE} does not show what {JSON} holds"
         elif wrong := list(misstatements(page, self.report)):
             yield f"{PAGE} does not show what {JSON} holds: {', '.join(wrong)}"
-        elif stray := stray_text(page, todays):
+        elif stray := stray_text(page, todays, self.report):
             yield f"{PAGE} says what {JSON} does not: {stray[:200]!r}"
         else:
             self.notes.append(

@@ -49,6 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     verify.add_argument("--key", metavar="FILE", type=expanded, help="require a signature by this Ed25519 public key")
     verify.add_argument("--seed", metavar="N", type=int, help="require the seed that you issued")
     verify.add_argument("--html", metavar="FILE", type=expanded, help="write a page from the verified results")
+    verify.add_argument("--certificate", metavar="FILE", type=expanded, help="write them as one HTML page, to print")
     verify.set_defaults(run=_verify)
 
     sign = commands.add_parser("sign", help="sign a certification's evidence")
@@ -122,6 +123,9 @@ def _add_vector_commands(commands: "argparse._SubParsersAction[argparse.Argument
     judge.add_argument("--name", default="an unnamed device", help="the device's, for the report")
     judge.add_argument("--config", "--device-config", metavar="FILE", type=expanded, help="limits and waivers")
     judge.add_argument(
+        "--baseline", "--device-baseline", metavar="DIR", type=expanded, help="a report whose failures are known"
+    )
+    judge.add_argument(
         "--report",
         "--device-report",
         metavar="DIR",
@@ -193,14 +197,14 @@ def _verify(arguments: argparse.Namespace) -> int:
     from conformance._certify.evidence import Sealed
     from conformance._certify.signing import SIGNATURE, require_signature
     from conformance._certify.verifying import Verification
-    from conformance._report.html import render_report
+    from conformance._report.html import render_certificate, render_report
     from conformance._run.verdict import objection
 
     sealed = Sealed(arguments.folder)
-    if arguments.key:
-        signature = f"valid, by key {require_signature(sealed, arguments.key)}"
-    else:
-        signature = "present, but NOT checked without --key" if (sealed.folder / SIGNATURE).exists() else "none"
+    is_signed, signer = (sealed.folder / SIGNATURE).exists(), arguments.key and require_signature(sealed, arguments.key)
+    signature = (
+        f"valid, by key {signer}" if signer else "present, but NOT checked without --key" if is_signed else "none"
+    )
     verification = Verification(sealed)
     report = verification.report
     if arguments.seed not in (None, report.seed):
@@ -214,6 +218,9 @@ def _verify(arguments: argparse.Namespace) -> int:
     today = verification.today()
     if arguments.html:
         _save(arguments.html, render_report(today))
+    if arguments.certificate:
+        notes = [*today.notes[len(report.notes) :], *report.notes]
+        _save(arguments.certificate, render_certificate(today, sealed.digest, signer, is_signed, notes))
     verdicts = (
         {"verdict": today} if today.verdict == report.verdict else {"verdict then": report, "verdict today": today}
     )
@@ -223,6 +230,7 @@ def _verify(arguments: argparse.Namespace) -> int:
         *(f"{when}: {describe_verdict(version)}" for when, version in verdicts.items()),
         *filter(None, [objection(today)]),
         *(f"waiver: {waiver.cases}: {waiver.reason}" for waiver in report.waivers),
+        f"digest: {sealed.digest}",
         f"signature: {signature}",
         *(f"note: {note}" for note in (*today.notes[len(report.notes) :], *verification.notes)),
     ]

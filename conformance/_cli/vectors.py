@@ -16,9 +16,11 @@ from conformance._base.text import printable, storable
 from conformance._ir.profile import PROFILES
 from conformance._ops.operator import OLDEST_OPSET, operators
 from conformance._report.assembly import assemble
-from conformance._report.folder import ReportFolder
+from conformance._report.causes import count_causes, describe_causes, few_failures
+from conformance._report.folder import ReportFolder, read_baseline
+from conformance._report.pace import Pace
 from conformance._report.terminal import describe_case, summarize
-from conformance._run.results import FAILURES, CaseResult, Report
+from conformance._run.results import CaseResult, Report
 from conformance._run.settings import ConfigFile, Settings, read_config
 from conformance._run.verdict import objection
 from conformance._vectors import exporting
@@ -71,7 +73,7 @@ def export(arguments: argparse.Namespace) -> int:
     written, sets = sum(model.declined is None for model in models), sum(len(model.inputs) for model in models)
     lines = [f"wrote {written:,} models and {sets:,} data sets to {arguments.folder}: {size / 1e6:,.1f} MB"]
     if written < len(models):
-        lines.append(f"note: {len(models) - written:,} more have no {manifest.format} form, and count as declined")
+        lines.append(f"note: {len(models) - written:,} more have no {manifest.format} form, and count as unsupported")
     if bare := [name for name, entry in manifest.cases.items() if not entry.models and not entry.skipped]:
         lines.append(f"note: {len(bare):,} cases have no model for this profile and opset, first {bare[0]}")
     lines += [f"note: {name} is skipped: {entry.skipped}" for name, entry in manifest.cases.items() if entry.skipped]
@@ -111,7 +113,8 @@ def _settings(arguments: argparse.Namespace, manifest: Manifest) -> Settings:
         level=manifest.level,
         seed=manifest.seed,
         limits=tuple(config.limits),
-        waivers=tuple(config.waivers),
+        waivers=config.single_waivers,
+        baseline=arguments.baseline and read_baseline(arguments.baseline, arguments.report),
         folder=arguments.report,
         command=(
             *("conformance", "judge", _as_argument(arguments.folder)),
@@ -125,15 +128,18 @@ def _judged(referee: FileReferee, chosen: Chosen) -> Report:
     results: dict[str, CaseResult] = {}
     try:
         _say([f"judging {len(chosen):,} cases"])
+        pace = Pace(len(chosen))
         for case, profile in chosen:
             result = referee.judge(case, profile)
             results[result.id] = result
-            if result.outcome in FAILURES:
-                _say(["", result.id, *describe_case(result).splitlines()])
+            if line := pace.step():
+                _say([line])
     except KeyboardInterrupt:
         stopped = "it was interrupted"
     names = [case.named_for(profile) for case, profile in chosen]
-    return assemble(settings, [referee.device], settings.profiles, names, results, started, stopped, [_LEFT_OUT])
+    return assemble(
+        settings, [referee.device], settings.profiles, names, results, started, stopped, [_LEFT_OUT], referee.casebook
+    )
 
 
 def _conclude(report: Report, folder: ReportFolder) -> pytest.ExitCode:
@@ -145,6 +151,10 @@ def _conclude(report: Report, folder: ReportFolder) -> pytest.ExitCode:
         problem, places = f"the report could not be written to {folder.path}: {error.strerror}", []
     if folder.previous:
         places.append(f"the run before it: {folder.previous}")
+    if report.causes:
+        _say(["", count_causes(report), *describe_causes(report, in_full=False)])
+    for result in few_failures(report):
+        _say(["", result.id, *describe_case(result).splitlines()])
     _say(["", *summarize(report), *filter(None, [problem]), *places])
     if report.stopped:
         return pytest.ExitCode.INTERRUPTED

@@ -28,14 +28,20 @@ def explain(comparison: Comparison) -> list[str]:
         lines = ["each element is within its limit, but the errors lean one way"]
     shown = {name: comparison.measures[name] for name in ("max_abs_error", "max_error", "fail_ratio")} | failing
     figures = {name: format(m.value, "," if isinstance(m.value, int) else ".4g") for name, m in shown.items()}
-    lines.append(", ".join(f"{name} {figures[name]} (limit {m.limit:.3g})" for name, m in shown.items()))
+    # Each element has a limit of its own, so the widest of them would tell nothing.
+    lines.append(
+        ", ".join(
+            f"{name} {figures[name]}" + f" (over its limit of {m.limit:.3g})" * m.fails for name, m in shown.items()
+        )
+    )
 
     size = np.abs(comparison.error)
     used = shares(size, comparison.limit)
     worst = np.unravel_index(np.argmax(np.where(used == used.max(), size, -1)), size.shape)
     lines.append(
         f"worst at {list(map(int, worst))}: device {_shown(comparison.output[worst])}, "
-        f"golden {_shown(comparison.expected.golden[worst])}, limit {comparison.limit[worst]:.3g}"
+        f"golden {_shown(comparison.expected.golden[worst])}, "
+        f"off by {size[worst]:.3g} where {comparison.limit[worst]:.3g} is allowed"
     )
     sigma = comparison.expected.sigma
     wrong = outside if count else size > (0 if sigma is None else RMS_SIGMAS * sigma)

@@ -33,7 +33,7 @@ def narrow(attempt: Attempt, fails: Fails) -> Narrowed:
         if found := search.attempt(name, start):
             name, found = search.first_wrong(name, start, found)
             found = search.fewest_nodes(name, start, found)
-            return Narrowed(found, [*search.describe(name, found), *_precision(found)])
+            return Narrowed(found, [*search.describe(name, found), *_precision(found)], "node")
     alone = "each output is right when it is computed alone: look at state, or at tensors with several readers"
     return Narrowed(attempt, [alone] * bool(search.named) + _precision(attempt))
 

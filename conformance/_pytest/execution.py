@@ -13,15 +13,18 @@ import pytest
 from conformance import suite
 from conformance._base.errors import CaseEnded, Declined, Mistake, NotRun, SetupFailed, Unjudgeable
 from conformance._base.records import Record
-from conformance._base.text import storable
+from conformance._base.text import storable, suggestion
+from conformance._causes.inquiry import inquire
 from conformance._certify.recording import CertifyingRunner
 from conformance._ir.profile import PROFILES, Profile
 from conformance._models.model import Model, load_models
+from conformance._pytest.ids import is_chosen
 from conformance._pytest.items import RESULT, CaseItem, GroupCollector, has_failed
 from conformance._pytest.own import OwnTest
 from conformance._pytest.signals import Signals
 from conformance._report.failures import save_failure
 from conformance._report.terminal import describe_case
+from conformance._run.clues import Casebook
 from conformance._run.exam import end_case
 from conformance._run.results import FAILURES, HEADLINE_METRICS, CaseName, CaseResult
 from conformance._run.runner import Runner
@@ -46,6 +49,7 @@ class Summary(Record):
     selected: list[CaseName] = []
     stopped: str | None = None
     notes: list[str] = []
+    casebook: Casebook = Casebook()
 
 
 class Execution:
@@ -63,6 +67,7 @@ class Execution:
         self.summary = Summary()
         self.profiles: list[Profile] = []
         self._models: dict[str, Model | Declined] = {}
+        self._results: dict[str, CaseResult] = {}
         self._announced = False
 
     @pytest.hookimpl(tryfirst=True)
@@ -147,6 +152,20 @@ class Execution:
     def _group(self, parent: pytest.Collector, name: str, **node: Any) -> pytest.Collector:
         return GroupCollector.from_parent(parent, name=name, cases=self._groups[name], runner=self.runner, **node)
 
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if not self.settings.ids:
+            return
+        cases = [item for item in items if isinstance(item, CaseItem)]
+        names = {item: (item.name, item.name.rpartition("[")[0]) for item in cases}
+        chosen = {text: {item for item in cases if is_chosen(text, *names[item])} for text in self.settings.ids}
+        if idle := [text for text, found in chosen.items() if not found]:
+            raise pytest.UsageError(
+                f"no case of this run is {idle[0]}.{suggestion(idle[0], (item.name for item in cases))}"
+            )
+        kept = set().union(*chosen.values())
+        self.config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+        items[:] = [item for item in items if item in kept]
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.summary.selected = [name for item in session.items if (name := self.name_of(item))]
@@ -217,6 +236,7 @@ class Execution:
             report.longrepr = describe_case(item.stash[RESULT])
 
     def _attach(self, result: CaseResult, item: pytest.Item, report: pytest.TestReport) -> None:
+        self._results[result.id] = result
         if self.worker and self.summary.device:
             device = self.summary.device
             options = "".join(f", {key}={value}" for key, value in device.options.items())
@@ -230,20 +250,31 @@ class Execution:
         properties |= {f"{name}_limit": limit for name, limit in result.limits.items() if name in HEADLINE_METRICS}
         item.user_properties += [(name, value) for name, value in properties.items() if value is not None]
         # Attributes of a report travel from pytest-xdist's workers to its controller.
-        vars(report).update(conformance_result=result.model_dump_json(), conformance_outcome=result.outcome)
-        if result.outcome in FAILURES:
+        outcome = "known" if result.known else result.outcome
+        vars(report).update(conformance_result=result.model_dump_json(), conformance_outcome=outcome)
+        if isinstance(item, CaseItem):
+            vars(report)["conformance_case"] = result.id
+        if result.outcome in FAILURES and not result.known:
             report.outcome = "failed"
             vars(report).pop("wasxfail", None)  # only a waiver, with its reason, excuses a failure
         elif result.outcome != "passed":
             reason = result.waiver or result.message.partition("\n")[0]
-            report.outcome, report.longrepr = "skipped", (item.location[0], 0, f"{result.outcome}: {reason}")
+            report.outcome, report.longrepr = "skipped", (item.location[0], 0, f"{outcome}: {reason}")
+            vars(report).pop("wasxfail", None)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        self._close()
-        self.summary.notes = self.bench.notes
-        if self.worker is not None:
-            self.config.workeroutput["conformance"] = self.summary.model_dump_json()  # type: ignore[attr-defined]
+        self.summary.casebook = self.runner.casebook
+        try:
+            if self.runner.casebook.clues and not (self.signals.interrupted or self.summary.stopped):
+                inquire(self.runner, list(self._results.values()))
+        except Exception as problem:  # the verdict stands without it
+            self.bench.notes.append(f"the causes could not all be confirmed on the device: {problem!r}")
+        finally:
+            self._close()
+            self.summary.notes = self.bench.notes
+            if self.worker is not None:
+                self.config.workeroutput["conformance"] = self.summary.model_dump_json()  # type: ignore[attr-defined]
 
 
 def _say(message: str) -> None:

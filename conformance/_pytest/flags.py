@@ -1,6 +1,7 @@
 """From pytest's command line to settings."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,10 @@ from conformance._base.files import expanded
 from conformance._base.text import storable
 from conformance._certify.recording import choose_seed
 from conformance._models.ports import parse_shapes
+from conformance._pytest.ids import take_ids
 from conformance._pytest.options import DEVICE_FLAGS, flag
+from conformance._report.folder import read_baseline
+from conformance._run.baseline import Baseline
 from conformance._run.settings import ConfigFile, LimitRule, Settings, read_config
 
 _LONGEST_TIMEOUT = 7 * 24 * 3600.0
@@ -25,7 +29,7 @@ def read_settings(config: pytest.Config) -> Settings:
     if len(set(named.values())) > 1:
         raise Mistake("--device and --conformance-device name different devices")
     device_flag, plugin = named.popitem()
-    here = config.invocation_params.dir
+    here, ids = config.invocation_params.dir, take_ids(config)
     path = flag(config, "--device-config")
     file = ConfigFile() if path is None else read_config(here / expanded(path))
     options = dict(_pair("--device-option", text) for text in flag(config, "--device-option") or ())
@@ -48,27 +52,57 @@ def read_settings(config: pytest.Config) -> Settings:
         raise Mistake(f"{config.args[0]} is left over. Give each model its own --device-model, and choose cases by -k.")
     command += [f"{name}={value}" for name in _OF_MODELS for value in flag(config, name) or ()]
     name = Path(plugin).stem if plugin.endswith(".py") else plugin
+    folder = here / expanded(flag(config, "--device-report") or Path("conformance-report", name))
     settings = Settings(
         plugin=plugin,
         options=file.options | options,
         profiles=tuple(dict.fromkeys(flag(config, "--device-profile") or ())),
-        mentioned_profiles=tuple(re.findall(r"\[([\w.+-]+)\]", " ".join([config.option.keyword, *config.args]))),
+        mentioned_profiles=tuple(re.findall(r"\[([\w.+-]+)\]", " ".join([config.option.keyword, *config.args, *ids]))),
         level=flag(config, "--device-level") or "full",
         seed=flag(config, "--device-seed") or 0,
         timeout=timeout or Settings.timeout,
         in_process=bool(flag(config, "--device-in-process")),
         limits=(*file.limits, *_limits(config)),
-        waivers=tuple(file.waivers),
+        waivers=file.single_waivers,
         models=tuple(here / expanded(path) for path in models),
         model_shapes=parse_shapes(shapes),
         model_data=tuple(here / expanded(path) for path in data),
-        folder=here / expanded(flag(config, "--device-report") or Path("conformance-report", name)),
+        baseline=_baseline(config, folder),
+        folder=folder,
         command=tuple(command),
+        ids=ids,
+        selection=(*_selection(config), *ids),
     )
     return _certifying(config, settings) if flag(config, "--device-certify") else settings
 
 
+def _baseline(config: pytest.Config, folder: Path) -> Baseline | None:
+    """A worker gets it from its controller, which may have moved the report aside by then."""
+    if (path := flag(config, "--device-baseline")) is None:
+        return None
+    if hasattr(config, "workerinput"):
+        return Baseline.model_validate_json(config.workerinput["conformance_baseline"])
+    if not path:
+        raise Mistake("--device-baseline needs the folder of an earlier report")
+    return read_baseline(config.invocation_params.dir / expanded(path), folder).model_copy(
+        update={"name": storable(path)}
+    )
+
+
+def _selection(config: pytest.Config) -> Iterator[str]:
+    option = config.option
+    yield from (f"--device-profile={name}" for name in flag(config, "--device-profile") or ())
+    yield from (f"--device-level={level}" for level in filter(None, [flag(config, "--device-level")]))
+    for name, value in (("-k", option.keyword), ("-m", option.markexpr)):
+        yield from (name, value) if value else ()
+    yield from (f"--deselect={prefix}" for prefix in option.deselect or ())
+    if config.args_source == pytest.Config.ArgsSource.ARGS:
+        yield from ("--pyargs", *config.args) if option.pyargs else config.args
+
+
 def _certifying(config: pytest.Config, settings: Settings) -> Settings:
+    if settings.baseline:
+        raise Mistake("--device-certify counts every failure. Leave out --device-baseline, or waive the known ones.")
     if settings.level != "full":
         raise Mistake("--device-certify runs level full. Leave out --device-level.")
     if settings.models:

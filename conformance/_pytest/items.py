@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from conformance._ir.profile import Profile
+from conformance._pytest.ids import as_node_id
 from conformance._report.terminal import describe_case
 from conformance._run.results import FAILURES, CaseResult
 from conformance._run.runner import Runner
@@ -34,14 +35,21 @@ class CaseItem(pytest.Item):
     def __init__(self, *, case: Case, profile: Profile, runner: Runner, **node: Any) -> None:
         self.case, self.profile, self.runner = case, profile, runner
         self.case_name = case.named_for(profile)
-        super().__init__(name=self.case_name.id, nodeid=self.case_name.id.replace("/", "::", 1), **node)
+        super().__init__(name=self.case_name.id, nodeid=as_node_id(self.case_name.id), **node)
+        self.extra_keyword_matches.add(self.nodeid)
 
     def runtest(self) -> None:
         if not has_failed(self):
             trial = self.case.trial(self.runner.trial(self.case_name, self.profile))
             self.stash[RESULT] = self.runner.run(trial, self.case.body)
-        if has_failed(self):
+        if has_failed(self) and not self.stash[RESULT].known:
             pytest.fail(describe_case(self.stash[RESULT]), pytrace=False)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        """Without pytest's own word for it."""
+        return (
+            str(excinfo.value) if excinfo.errisinstance(pytest.fail.Exception) else super().repr_failure(excinfo, style)
+        )
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.config.rootpath / self.case.group, 0, self.name

@@ -22,6 +22,7 @@ FLAGS: dict[str, dict[str, Any]] = {
     "--fail-ratio": {"metavar": "X", "type": float, "help": "allow this share of elements outside their limit"},
     "--device-config": {"metavar": "FILE", "help": "TOML with options, limits and waivers"},
     "--device-report": {"metavar": "DIR", "help": "default: conformance-report/NAME"},
+    "--device-baseline": {"metavar": "DIR", "help": "an earlier report, whose failures do not decide the exit status"},
     "--device-certify": {"action": "store_true", "help": "a full run that keeps its evidence, or resumes doing so"},
 }
 

@@ -9,16 +9,20 @@ from typing import Any
 import pytest
 
 from conformance._base.errors import Mistake
+from conformance._base.text import printable
 from conformance._certify.recording import CertifyingRunner
 from conformance._pytest.execution import Execution, Summary
 from conformance._report.assembly import assemble
+from conformance._report.causes import count_causes, describe_causes, few_failures
 from conformance._report.folder import ReportFolder
-from conformance._report.terminal import describe_device, summarize
+from conformance._report.pace import Pace
+from conformance._report.terminal import describe_case, describe_device, summarize
+from conformance._run.clues import Casebook
 from conformance._run.results import FAILURES, CaseResult, Report
 from conformance._run.settings import Settings
 from conformance._run.verdict import objection
 
-_LETTERS = {"unsupported": "u", "waived": "w", "not-run": "n", "differs": "d"}
+_LETTERS = {"unsupported": "u", "waived": "w", "not-run": "n", "differs": "d", "known": "k"}
 
 
 class Reporting:
@@ -35,10 +39,12 @@ class Reporting:
         self._written = False
         self._started = datetime.now(UTC)
         self._slots: dict[str, int] = {}
+        self._pace: Pace | None = None
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_sessionstart(self) -> Any:
+    def pytest_sessionstart(self, session: pytest.Session) -> Any:
         """An unwritable folder should not be news after an hour's run."""
+        self._session = session
         self.config.add_cleanup(self.folder.close)
         try:
             self.folder.open(may_resume=self.settings.certify)
@@ -57,6 +63,16 @@ class Reporting:
         if hasattr(report, "conformance_summary"):
             self.summaries[getattr(report, "worker_id", "?")] = Summary.model_validate_json(report.conformance_summary)
 
+    def pytest_runtest_logstart(self) -> None:
+        self._pace = self._pace or Pace(self._session.testscollected)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logfinish(self) -> None:
+        terminal = self.config.pluginmanager.get_plugin("terminalreporter")
+        if self._pace and (line := self._pace.step()) and terminal:
+            terminal.ensure_newline()
+            terminal.write_line("\n" * bool(self.config.get_terminal_writer().width_of_current_line) + line)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
         outcome = getattr(report, "conformance_outcome", "")
@@ -67,6 +83,8 @@ class Reporting:
         """A worker that replaces a dead one takes over its share of --device-each."""
         free = set(range(len(self._slots) + 1)) - set(self._slots.values())
         node.workerinput["conformance_index"] = self._slots[node.gateway.id] = min(free)
+        if self.settings.baseline:
+            node.workerinput["conformance_baseline"] = self.settings.baseline.model_dump_json()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -123,15 +141,36 @@ class Reporting:
             stopped = "pytest stopped it"
         devices = [summary.device for summary in opened if summary.device]
         notes = [note for summary in opened for note in summary.notes]
+        casebook = Casebook()
+        for summary in opened:
+            casebook.add(summary.casebook)
         report = assemble(
-            self.settings, devices, first.profiles, first.selected, self.results, self._started, stopped, notes
+            self.settings,
+            devices,
+            first.profiles,
+            first.selected,
+            self.results,
+            self._started,
+            stopped,
+            notes,
+            casebook,
         )
         return self.certifier.stamped(report, interrupted) if self.certifier else report
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Any:
-        """The verdict comes last, after pytest's own list of failures."""
-        yield
+        """The causes come first, and the verdict last. Between them, pytest lists a few of the failures."""
+        failed = terminalreporter.stats.get("failed", [])
+        if self.report and self.report.causes:
+            terminalreporter.write_sep("=", count_causes(self.report))
+            for line in describe_causes(self.report, self.config.get_verbosity() > 0):
+                terminalreporter.write_line(printable(line), bold=not line.startswith(" "))
+            terminalreporter.stats["failed"] = self._worth_showing(self.report, failed)
+        try:
+            yield
+        finally:
+            terminalreporter.stats.pop("failed", None)
+            terminalreporter.stats.update({"failed": failed} if failed else {})
         terminalreporter.write_sep("=", "conformance")
         if self.report:
             for line in summarize(self.report):
@@ -148,6 +187,18 @@ class Reporting:
                 terminalreporter.write_line(f"check its evidence with: {command}")
         if self.folder.previous:
             terminalreporter.write_line(f"the run before it: {self._shown(self.folder.previous)}")
+
+    def _worth_showing(self, report: Report, failed: list[pytest.TestReport]) -> list[pytest.TestReport]:
+        """A user's own tests always are."""
+        results, few = {case.id: case for case in report.cases}, few_failures(report)
+        shown = []
+        for test in failed:
+            result = results.get(getattr(test, "conformance_case", ""))
+            if result and isinstance(test.longrepr, str):
+                test.longrepr = describe_case(result)  # it may have been amended since
+            if result is None or result in few or self.config.get_verbosity() > 0:
+                shown.append(test)
+        return shown
 
     def _shown(self, path: Path) -> str:
         here = self.config.invocation_params.dir

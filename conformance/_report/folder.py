@@ -13,9 +13,11 @@ from pydantic import ValidationError
 from conformance._base.errors import Mistake
 from conformance._base.files import write_atomically
 from conformance._base.records import first_problem
+from conformance._base.text import storable
 from conformance._report import failures
 from conformance._report.failures import FAILURES_FOLDER
 from conformance._report.html import render_report
+from conformance._run.baseline import Baseline
 from conformance._run.results import Report
 
 JSON, PAGE = "report.json", "report.html"
@@ -145,6 +147,11 @@ def read_report(path: Path) -> Report:
         raise Mistake(f"{file} is not a report that this release can read: {first_problem(error)}") from None
 
 
+def read_baseline(path: Path, own_folder: Path) -> Baseline:
+    is_replaced = own_folder.resolve() in (path.resolve(), path.resolve().parent if path.name == JSON else None)
+    return Baseline.of(read_report(path), storable(path), is_replaced)
+
+
 def _own_report(folder: Path) -> Report | None:
     try:
         return read_report(folder / JSON)
@@ -161,8 +168,8 @@ def _tried(report: Report) -> set[tuple[str, str]]:
 
 
 def _failure_folders(folder: Path, report: Report) -> Iterator[str]:
-    for name in dict.fromkeys(case.artifacts for case in report.cases):
-        if name and _FAILURE.fullmatch(name) and (folder / name).is_dir() and not (folder / name).is_symlink():
+    for name in report.artifacts:
+        if _FAILURE.fullmatch(name) and (folder / name).is_dir() and not (folder / name).is_symlink():
             yield name
 
 

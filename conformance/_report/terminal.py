@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from conformance._base.text import counted
+from conformance._report.causes import count_causes
 from conformance._report.coverage import by_operator, covered, describe_coverage
 from conformance._run.results import FAILURES, CaseResult, Cell, Report, UnseenDevice
 from conformance._worker.claims import DeviceInfo, ProfileInfo
@@ -23,7 +25,8 @@ def describe_device(device: DeviceInfo) -> str:
 
 def describe_case(result: CaseResult) -> str:
     """A failure: how wrong, where, why, and how to see it again."""
-    lines = [f"{result.outcome}: {result.message}", *(f"diagnosis: {line}" for line in result.diagnosis)]
+    message = result.message if result.outcome == "failed" else f"{result.outcome}: {result.message}"
+    lines = [message, *(f"diagnosis: {line}" for line in result.diagnosis)]
     if result.user_limits:
         lines.append("these limits are the user's own")
     if result.artifacts:
@@ -53,7 +56,7 @@ def caveats(report: Report) -> Iterator[str]:
     qualifiers = ("inconclusive", "unclaimed", "unanswered")
     counts = Counter(next((word for word in qualifiers if getattr(case, word)), case.outcome) for case in report.cases)
     rare = "".join(f", {counts[word]:,} {word}" for word in qualifiers if counts[word])
-    yield f"{counts['unsupported']:,} declined, {counts['not-run']:,} skipped{rare}"
+    yield f"{counts['unsupported']:,} unsupported, {counts['not-run']:,} skipped{rare}"
     if isinstance(report.device.operators, list):
         yield f"operators {', '.join(report.device.operators)}"
     for profile in report.device.profiles:
@@ -81,6 +84,11 @@ def summarize(report: Report) -> list[str]:
     if own := sum(case.user_limits is not None for case in report.cases):
         loosened = sum(case.loosened for case in report.cases)
         lines.append(f"{own:,} cases were judged by the user's own limits, {loosened:,} of them loosened")
+    if report.causes:
+        lines.append(f"{count_causes(report)}, listed above; the report has every failure")
+    if report.baseline:
+        known = sum(case.known for case in report.cases)
+        lines.append(f"baseline {report.baseline}: {counted(known, 'known failure')}, which the verdict still counts")
     return [*lines, *(f"note: {note}" for note in report.notes), f"verdict: {describe_verdict(report)}"]
 
 
@@ -127,7 +135,7 @@ def _reasons(report: Report) -> Iterator[str]:
                 reason = case.waiver or case.message.partition("\n")[0]
                 alike = reason.partition(": ")[0] if case.unanswered else reason  # one missing file stands for all
                 cases.setdefault(alike, (reason, []))[1].append(case.id)
-        for reason, ids in list(cases.values())[:most]:
+        for reason, ids in sorted(cases.values(), key=lambda found: -len(found[1]))[:most]:
             yield f"{outcome}: {_first_of(ids)}: {reason[:_LONGEST_REASON]}{'...' * (len(reason) > _LONGEST_REASON)}"
         if len(cases) > most:
             yield f"{outcome}: {len(cases) - most:,} more reasons are in the report"

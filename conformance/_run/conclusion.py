@@ -1,6 +1,7 @@
 """From a trial's findings to its result."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from conformance._base.errors import CaseEnded, NotRun, Outcome, SetupFailed, Unclaimed, Unjudgeable
@@ -9,8 +10,8 @@ from conformance._run.results import FAILURES, HEADLINE_METRICS, CaseResult, Wai
 from conformance._run.trial import Findings, Trial
 
 
-def conclude(trial: Trial, findings: Findings, waiver: Waiver | None, late: Exception | None = None) -> CaseResult:
-    """`late` is an error from ending the case. It counts unless the case has failed already."""
+def conclude(trial: Trial, findings: Findings, waivers: Sequence[Waiver], late: Exception | None = None) -> CaseResult:
+    """`waivers` match the case. `late` is an error from ending it, which counts unless it has failed already."""
     ending = findings.ending
     error = ending.error
     if error is None and findings.doubt:
@@ -18,8 +19,9 @@ def conclude(trial: Trial, findings: Findings, waiver: Waiver | None, late: Exce
     elif error is None and not findings.calls and not ending.asserted:
         error = NotRun("the case judged no answer from the device")
     outcome = _outcome(error, findings)
+    waiver = next((waiver for waiver in waivers if outcome in (waiver.outcomes or FAILURES)), None)
     if late and (outcome not in FAILURES or waiver or trial.name.tier == "advisory"):
-        return conclude(trial, replace(findings, ending=replace(ending, error=late)), waiver)
+        return conclude(trial, replace(findings, ending=replace(ending, error=late)), waivers)
 
     excuse: dict[str, object] = {"outcome": outcome}
     if outcome in FAILURES and trial.name.tier == "advisory":

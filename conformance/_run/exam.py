@@ -19,6 +19,7 @@ from conformance._judge.calibration import for_profile
 from conformance._judge.compare import Measure
 from conformance._judge.reference import multiply_adds
 from conformance._run.answers import comparisons
+from conformance._run.facts import Facts, facts_of
 from conformance._run.results import HEADLINE_METRICS
 from conformance._run.trial import Attempt, Ending, Findings, Subject, Trial
 from conformance._worker.link import Link
@@ -28,6 +29,7 @@ Sample = ArrayLike | tuple[ArrayLike, ...] | Mapping[str, ArrayLike]
 Body = Callable[["Exam"], Ending | None]
 
 _TIMED_RUNS = 3
+_MOST_TELLING = 12  # nodes: among more, a pass says little of any one
 
 
 def perform(trial: Trial, body: Body, device: Link, kind: "type[Exam] | None" = None) -> Findings:
@@ -61,6 +63,7 @@ class Exam:
         self._operators: set[str] = set()
         self._shown: set[str] = set()
         """The operators of the programs that passed. A search may pass although others did not."""
+        self._passed: list[Facts] = []
         self._seconds: list[float] = []
         self._compile_seconds: float | None = None
         self._latency_seconds: float | None = None
@@ -124,6 +127,8 @@ class Exam:
         self._doubts.append(subject.doubt(self.trial.limits))
         if not self.latest_doubt:
             self._shown |= _held(subject.program)
+            if len(subject.program.nodes) <= _MOST_TELLING:
+                self._passed += facts_of(subject.program)
 
     def restart(self) -> None:
         self._device.restart(self.trial.name.id)
@@ -149,6 +154,7 @@ class Exam:
             loosened=self._loosened,
             calls=len(self._seconds),
             operators=sorted(self._bearing_on(ending)),
+            passed=self._passed,
             compile_seconds=self._compile_seconds,
             latency_seconds=self._latency_seconds,
             gops=self._gops,

@@ -12,6 +12,7 @@ from conformance._worker.claims import DeviceInfo
 Verdict = Literal["conformant", "conformant-with-waivers", "nonconformant", "incomplete"]
 Tier = Literal["core", "extended", "advisory"]
 Level = Literal["quick", "full"]
+Failure = Literal["failed", "crashed", "timeout", "error"]
 
 FAILURES = ("failed", "crashed", "timeout", "error")
 HEADLINE_METRICS = ("max_abs_error", "max_error", "fail_ratio")
@@ -20,6 +21,9 @@ HEADLINE_METRICS = ("max_abs_error", "max_error", "fail_ratio")
 class Waiver(Record):
     cases: str = Field(min_length=1, description="A pattern of case ids, in which * stands for any text.")
     reason: str = Field(pattern=r"\S")
+    outcomes: list[Failure] | None = Field(
+        None, min_length=1, exclude_if=lambda given: given is None, description="Those that it excuses; default: all."
+    )
 
 
 class CaseName(OpenRecord):
@@ -76,7 +80,22 @@ class CaseResult(CaseName):
     artifacts: str | None = Field(None, description="A failure's model and data, relative to the report's folder.")
     waiver: str | None = None
     waived_outcome: Outcome | None = None
+    known: bool = Field(False, description="For a failure: the baseline has it too, and it is no worse.")
     ran_on: str | None = Field(None, description="The device that ran it, where a run used several.")
+
+
+class Reproducer(OpenRecord):
+    case: str = Field(description="The one that it was taken from.")
+    program: str
+    artifacts: str | None = Field(description="Its model and data, relative to the report's folder.")
+    confirmed: bool = Field(False, description="Whether it was shrunk on the device, and fails there alone.")
+
+
+class Cause(OpenRecord):
+    summary: str
+    cases: list[str] = Field(description="Every failure is in exactly one cause. The smallest comes first.")
+    reproducers: list[Reproducer] = Field([], description="The smallest comes first.")
+    waiver: str = Field("", description="For the config file, in TOML.")
 
 
 class Scope(OpenRecord):
@@ -130,6 +149,14 @@ class Report(OpenRecord):
     certification: Certification | None = None
     notes: list[str] = []
     waivers: list[Waiver] = []
+    baseline: str | None = Field(None, description="The report whose failures are `known`.")
+    causes: list[Cause] = Field([], description="The one with the most cases comes first. Release 0.1 kept none.")
     cells: list[Cell]
     cases: list[CaseResult]
     deselected: list[CaseName] = []
+
+    @property
+    def artifacts(self) -> list[str]:
+        """The failures' folders that the run saved."""
+        owners = (*self.cases, *(reproducer for cause in self.causes for reproducer in cause.reproducers))
+        return list(dict.fromkeys(owner.artifacts for owner in owners if owner.artifacts))  # type: ignore[attr-defined]

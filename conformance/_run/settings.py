@@ -4,20 +4,24 @@ import fnmatch
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from conformance._base.errors import Mistake
 from conformance._base.records import Record
 from conformance._judge.expected import Limits
+from conformance._run.baseline import Baseline
 from conformance._run.results import CaseName, Level, Waiver
 from conformance._worker.claims import DeviceInfo
+from conformance._worker.device import GROUPS
 
 _LARGEST_CONFIG = 2**20  # bytes
+_AS_PRINTED = re.compile(rf"(?<![\w/.:-])({'|'.join((*GROUPS, 'model'))})::")
 
 
 class LimitRule(Limits):
@@ -30,10 +34,28 @@ class LimitRule(Limits):
         return self
 
 
+class WaiverRule(Waiver):
+    cases: list[Annotated[str, Field(min_length=1)]] = Field(min_length=1)  # type: ignore[assignment]
+
+    @field_validator("cases", mode="before")
+    @classmethod
+    def _one_or_more(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
+
+
 class ConfigFile(Record):
     options: dict[str, Any] = {}
     limits: list[LimitRule] = []
-    waivers: list[Waiver] = []
+    waivers: list[WaiverRule] = []
+
+    @property
+    def single_waivers(self) -> tuple[Waiver, ...]:
+        """One for each pattern."""
+        return tuple(
+            Waiver(cases=pattern, reason=rule.reason, outcomes=rule.outcomes)
+            for rule in self.waivers
+            for pattern in rule.cases
+        )
 
 
 @dataclass(frozen=True)
@@ -51,6 +73,7 @@ class Settings:
     limits: tuple[LimitRule, ...] = ()
     """Where several match a case, the last one counts."""
     waivers: tuple[Waiver, ...] = ()
+    baseline: Baseline | None = None
     models: tuple[Path, ...] = ()
     """The user's own, which run in place of the shared suite."""
     model_shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
@@ -59,6 +82,10 @@ class Settings:
     """Where reports and failures' files go."""
     command: tuple[str, ...] = ()
     """The start of a command that runs the same device in the same way."""
+    ids: tuple[str, ...] = ()
+    """The cases that the command's arguments choose."""
+    selection: tuple[str, ...] = ()
+    """The rest of this run's own command."""
 
     def limits_for(self, *ids: str) -> Limits | None:
         chosen: dict[str, float] = {}
@@ -67,8 +94,8 @@ class Settings:
                 chosen |= rule.model_dump(exclude={"cases"}, exclude_none=True)
         return Limits(**chosen) if chosen else None
 
-    def waiver_for(self, *ids: str) -> Waiver | None:
-        return next((waiver for waiver in self.waivers if matches(waiver.cases, *ids)), None)
+    def waivers_for(self, *ids: str) -> list[Waiver]:
+        return [waiver for waiver in self.waivers if matches(waiver.cases, *ids)]
 
     def repeat(self, *selection: str) -> str:
         return " ".join(map(_quoted, [*self.command, *selection]))
@@ -93,7 +120,17 @@ def ids_of(name: CaseName, device: DeviceInfo) -> list[str]:
 
 def matches(pattern: str, *ids: str) -> bool:
     """`*` and `?` are wildcards. Brackets are not, since every id ends in `[profile]`."""
-    return any(fnmatch.fnmatchcase(case_id, pattern.replace("[", "[[]")) for case_id in ids)
+    return any(map(_matcher(pattern), ids))
+
+
+@cache
+def _matcher(pattern: str) -> Callable[[str], object]:
+    return re.compile(fnmatch.translate(as_id(pattern).replace("[", "[[]"))).match
+
+
+def as_id(text: str) -> str:
+    """pytest prints `fusion/x` as `fusion::x`."""
+    return _AS_PRINTED.sub(r"\1/", text)
 
 
 def read_config(path: Path) -> ConfigFile:

@@ -11,12 +11,15 @@ from conformance._judge import trivial
 from conformance._judge.compare import Comparison, Measure
 from conformance._judge.expected import Expected, Limits
 from conformance._judge.limits import expect
+from conformance._run.facts import Facts
 from conformance._run.results import CaseName, Programs
 from conformance._spec.spec import Premises
 from conformance._worker.claims import Reach
 
 Example = dict[str, Any]
 Corners = Literal["never", "when-wrong", "always"]
+Scope = Literal["node", "somewhere", "together", "calls", "programs"]
+"""What a failure needs: just these nodes; some of them; several outputs; earlier calls; earlier programs."""
 Narrow = Callable[["Attempt", Callable[["Subject"], "Attempt | None"]], "Narrowed"]
 
 _TINY = 16  # elements
@@ -61,6 +64,12 @@ class Subject:
     def judged(self) -> list[dict[str, Expected]]:
         """What was expected for each sample that has been run."""
         return list(self._expected.values())
+
+    def only(self, index: int) -> "Subject":
+        """With one of its samples."""
+        alone = Subject(self.program, [self.samples[index]], self.premises, self.tighten)
+        alone._expected.update({0: self._expected[index]} if index in self._expected else {})
+        return alone
 
     def given(self, index: int) -> Arrays:
         return self.samples[index]
@@ -110,6 +119,13 @@ class Narrowed:
 
     attempt: Attempt
     diagnosis: Sequence[str]
+    scope: Scope = "somewhere"
+    message: str = ""
+    """With which the smaller one ended."""
+
+    @property
+    def wrong(self) -> str | None:
+        return self.attempt.wrong
 
 
 @dataclass(frozen=True)
@@ -137,6 +153,8 @@ class Findings:
     loosened: bool
     calls: int
     operators: Sequence[str]
+    passed: Sequence[Facts]
+    """Of the small programs that passed."""
     compile_seconds: float | None
     latency_seconds: float | None
     gops: float | None

@@ -66,13 +66,16 @@ def objection(report: Report) -> str | None:
     """Why the exit status cannot be 0, if it cannot."""
     if report.stopped:
         return f"the run stopped early: {report.stopped}"
-    if failures := sum(case.outcome in FAILURES for case in report.cases):
-        return f"{failures} of {len(report.cases)} cases failed"
+    if failures := sum(case.outcome in FAILURES and not case.known for case in report.cases):
+        return f"{failures} of {len(report.cases)} cases failed" + ", which the baseline does not excuse" * bool(
+            report.baseline
+        )
     if unanswered := sum(case.unanswered for case in report.cases):
         return f"{unanswered} of {len(report.cases)} cases have no answer that can be judged"
     open_cases = _open_core_cases(report.cases)
-    if declined := [case for case in open_cases if case.outcome == "unsupported"]:
-        return f"the device declined {len(declined)} of its core cases, first {declined[0].id}: {declined[0].message}"
+    if lacking := [case for case in open_cases if case.outcome == "unsupported"]:
+        are = "is" if len(lacking) == 1 else "are"
+        return f"{len(lacking)} of the core cases {are} unsupported, first {lacking[0].id}: {lacking[0].message}"
     if empty := [case for case in open_cases if case.inconclusive]:
         return f"nothing can be told from {len(empty)} of the core cases, first {empty[0].id}: {empty[0].message}"
     if not _any_passed(report.cases):

@@ -42,10 +42,10 @@ class FileReferee(Referee):
         if link.misshapen and case.tier == "advisory":  # or a file that was cut short would cost nothing
             gaps.insert(0, link.misshapen)
         # A wrong answer stands, whatever else is missing.
-        waiver = self.waiver(trial)
-        if gaps and conclude(trial, findings, waiver).outcome not in FAILURES:
+        waivers = self.waivers(trial)
+        if gaps and conclude(trial, findings, waivers).outcome not in FAILURES:
             ending = Ending(NotRun("\n".join(gaps)), examples=findings.ending.examples)
-            result = conclude(trial, replace(findings, ending=ending), waiver)
+            result = conclude(trial, replace(findings, ending=ending), waivers)
             return result.model_copy(update={"unanswered": True})
         result = self.decide(trial, findings, ["--case", trial.name.id], link)
         if result.outcome in FAILURES:

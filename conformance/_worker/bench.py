@@ -46,6 +46,7 @@ class Bench:
         self._lock: filelock.BaseFileLock | None = None
         self._device: DeviceInfo | None = None
         self._case: str | None = None
+        self._failed_teardown: str | None = None
         self._needs_reset = self._in_call = self._has_case_hook = False
         self._loaded: set[int] = set()
 
@@ -115,20 +116,25 @@ class Bench:
     def memory(self) -> dict[str, int]:
         return self.call(Host.memory)
 
-    def close(self) -> str | None:
-        """Tear the device down, and say what went wrong with that, if anything."""
+    def renew(self) -> None:
+        """Tear the device down. The next call sets it up in a new worker, with nothing left of earlier programs."""
+        self._case = None
         try:
             if self._worker is not None and self._is_ready:
                 self._worker.call(Host.tear_down)
         except Exception as error:
-            return f"teardown failed: {error}"
+            self._failed_teardown = self._failed_teardown or f"teardown failed: {error}"
         finally:
-            try:
-                self._drop_worker()
-            finally:
-                if self._lock is not None:
-                    self._lock.release()
-        return None
+            self._drop_worker()
+
+    def close(self) -> str | None:
+        """Tear the device down, and say what went wrong with that, if anything."""
+        try:
+            self.renew()
+        finally:
+            if self._lock is not None:
+                self._lock.release()
+        return self._failed_teardown
 
     @property
     def _is_ready(self) -> bool:

@@ -88,7 +88,9 @@ def search_all_operators(exam: Exam, topic: str) -> Ending | None:
 def _weighed(reasons: Mapping[str, Sequence[str]]) -> Ending:
     """As in any case of several programs, one that the device declines leaves the case short of a pass."""
     programs = Programs(**{field: len(found) for field, found in reasons.items()})
-    tally = ", ".join(f"{count} {field}" for field, count in programs if count)
+    tally = ", ".join(
+        f"{count} {'unsupported' if field == 'declined' else field}" for field, count in programs if count
+    )
     error: Exception | None = None
     if programs.declined:
         error = Declined(f"{reasons['declined'][0]}\nof the programs drawn: {tally}")

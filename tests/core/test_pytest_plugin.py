@@ -60,7 +60,7 @@ def test_declining(scripted):
     assert (extended.status, extended.report["verdict"]) == (0, "conformant")
     everything = scripted("--device-level=quick", act="decline")
     assert (everything.status, everything.report["verdict"]) == (1, "incomplete")
-    assert f"declined 1 of its core cases, first {REUSE}: no such kernel" in everything.output
+    assert f"1 of the core cases is unsupported, first {REUSE}: no such kernel" in everything.output
 
 
 def test_loosened_limits_are_reported(scripted):

@@ -35,8 +35,8 @@ def test_config(tmp_path, encoding, newline):
     assert config.options == {"threads": 2, "session.log.level": "1"}
     assert settings.limits_for("harris/a[fp16]") == Limits(max_abs_error=0.25, fail_ratio=0.5)
     assert settings.limits_for("conv2d/C1[fp32]") is None
-    assert settings.waiver_for("conv2d/C1[int8]").reason == "größer als erlaubt"
-    assert settings.waiver_for("conv2d/C10[int8]") is None
+    assert settings.waivers_for("conv2d/C1[int8]").reason == "größer als erlaubt"
+    assert settings.waivers_for("conv2d/C10[int8]") is None
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_an_own_case_that_says_nothing(own):
     assert run.ends == dict.fromkeys(run.ends, "passed") | dict.fromkeys(doubted, "not-run"), run.output
     for name, answer in doubted.items():
         assert f"would admit {answer} as well" in run.cases[f"test_own.py::test_{name}"]["message"]
-    assert "0 declined, 0 skipped, 3 inconclusive" in run.output
+    assert "0 unsupported, 0 skipped, 3 inconclusive" in run.output
 
 
 def test_a_tighter_limit_of_the_users_makes_it_say_something(own):
@@ -71,7 +71,7 @@ def test_a_group_that_is_declined_whole_is_incomplete(scripted):
     run = scripted(QUICK, groups="harris,mobilenet", act="decline", on="mobilenet")
     assert (run.status, run.report["verdict"]) == (1, "incomplete")
     assert "claims mobilenet in fp32, but passed none of it" in run.output
-    assert re.search(r"^verdict: incomplete \(.*; 1 declined, 0 skipped\)$", run.output, re.MULTILINE)
+    assert re.search(r"^verdict: incomplete \(.*; 1 unsupported, 0 skipped\)$", run.output, re.MULTILINE)
 
 
 def test_a_search_with_a_declined_program_is_no_pass(scripted):

@@ -26,9 +26,9 @@ def test_corrected_rules_give_the_verdict_then_and_today(capsys, tmp_path):
     output = capsys.readouterr().out
     assert output.startswith("authentic: ")
     assert re.search(
-        r"^verdict then: conformant-with-waivers \(.*; 34 declined, 0 skipped; acme8 has operands e4m3", output, re.M
+        r"^verdict then: conformant-with-waivers \(.*; 34 unsupported, 0 skipped; acme8 has operands e4m3", output, re.M
     )
-    assert re.search(r"^verdict today: incomplete \(.*; 51 declined, 0 skipped, 7 inconclusive;", output, re.M)
+    assert re.search(r"^verdict today: incomplete \(.*; 51 unsupported, 0 skipped, 7 inconclusive;", output, re.M)
     assert "signature: valid" in output
     assert "<h1>incomplete on a simulator</h1>" in page.read_text("utf-8")
 

@@ -55,7 +55,7 @@ def test_a_claimed_group_that_is_wholly_declined_is_incomplete(run_sample, cli, 
     assert (run.status, "the certification is incomplete" in run.output) == (1, True), run.output
     assert run.report["verdict"] == "incomplete"
     status, output = cli("verify", run.folder)
-    assert (status, "verdict: incomplete (" in output, "2 declined, 0 skipped" in output) == (0, True, True), output
+    assert (status, "verdict: incomplete (" in output, "2 unsupported, 0 skipped" in output) == (0, True, True), output
 
 
 def test_a_resumed_run_keeps_its_seed_and_its_failures(run_sample, cli, few, tmp_path):

@@ -29,6 +29,14 @@ def variant(tmp_path):
 OTHER = {"plugin": "other"}
 
 
+def loosened(limit):
+    return {"loosened": True, "user_limits": {"max_abs_error": limit}}
+
+
+def failed(error):
+    return {"outcome": "failed", "max_abs_error": error}
+
+
 @pytest.mark.parametrize(
     ("before", "after", "status", "section"),
     [
@@ -40,11 +48,20 @@ OTHER = {"plugin": "other"}
         ({}, {"outcome": "waived"}, 1, "No longer passing"),
         ({}, {"outcome": None, "device": {"groups": ["harris"]}}, 1, "No longer passing"),
         ({}, {"outcome": "unsupported", "device": OTHER}, 0, "Other differences"),
-        ({}, {"loosened": True}, 0, "Other differences"),
+        ({}, {"loosened": True}, 0, "Loosened limits"),
+        (loosened(0.1), loosened(0.5), 0, "Loosened limits"),
+        (loosened(0.1), loosened(0.1), 0, None),
+        ({"outcome": "failed"}, loosened(0.1), 0, "Loosened limits"),
+        ({"outcome": "failed"}, {"outcome": "crashed"}, 1, "Worse failures"),
+        (failed(0.1), failed(3), 1, "Worse failures"),
+        (failed(0.1), failed(None), 1, "Worse failures"),
+        (failed(0.1), failed(0.11), 0, None),
+        ({"latency_seconds": 0.01}, {"latency_seconds": 0.03}, 0, "Slower"),
+        ({"latency_seconds": 0.01}, {"latency_seconds": 0.03, "device": OTHER}, 0, None),
         ({}, {"limit_used": 0.8}, 0, "Shrinking margins"),
         ({"outcome": "failed"}, {}, 0, "Newly passing"),
         ({}, {"limit_used": 0.12}, 0, None),
-        ({}, {"outcome": None}, 0, None),
+        ({}, {"outcome": None}, 0, "Disappeared"),
         ({"outcome": "failed"}, {"outcome": "failed"}, 0, None),
     ],
 )

@@ -1,18 +1,21 @@
 """report.html in headless Chromium."""
 
 import base64
+import hashlib
 import io
 import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+from pypdf import PdfReader
 
 from conformance._judge.compare import compare
 from conformance._judge.expected import Expected
+from conformance._ops.operator import operators
 from conformance._report.folder import read_report
-from conformance._report.html import render_report
+from conformance._report.html import render_certificate, render_report
 from conformance._run.figures import CORNER_COLOURS, HEAT_SCALE, heat_maps
 from released.pin import STORED
 from reports.conftest import SAMPLE
@@ -96,11 +99,11 @@ def test_text_from_plugins_and_waivers_stays_text(page):
 
 def test_the_table_counts_and_filters(page):
     cell = page.locator('#matrix a[data-group="lifecycle"]')
-    assert all(words in cell.inner_text() for words in ("0 of 3 passed", "1 declined", "1 waived", "1 failed"))
+    assert all(words in cell.inner_text() for words in ("0 of 3 passed", "1 unsupported", "1 waived", "1 failed"))
     shown = page.locator(".case:visible")
     assert shown.count() == 6
     cell.click()
-    assert shown.count() == 3
+    expect(shown).to_have_count(3)
     page.select_option("[name=outcome]", "waived")
     assert "twins-clip" in shown.inner_text()
     page.locator('#matrix a[data-group="conv2d"]').click()
@@ -131,7 +134,154 @@ def test_each_layer_has_its_speed(page, simulated):
 
 def test_a_phone_needs_no_sideways_scrolling(page):
     page.set_viewport_size({"width": 380, "height": 700})
+    case = _case(page, HARRIS)
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    assert case.locator("summary code").bounding_box()["width"] > 280
+
+
+def test_totals_and_causes_are_on_the_first_screen(page, simulated):
+    assert " ".join(page.inner_text(".totals").split()).startswith("6 cases 2 failed 1 waived 1 unsupported 2 passed")
+    first, cause = page.locator(".cause").first, simulated.report["causes"][0]
+    assert first.bounding_box()["y"] < page.viewport_size["height"]
+    assert cause["summary"] in first.inner_text()
+    first.locator("a").click()
+    expect(page.locator(".case summary code")).to_have_text(cause["cases"])
+
+
+def test_the_address_holds_the_view_and_back_returns(page, browser):
+    page.select_option("[name=outcome]", "failed")
+    _case(page, HARRIS)
+    other = browser.new_page()
+    other.goto(page.url)
+    assert other.input_value("[name=outcome]") == "failed"
+    expect(other.locator(".case[open] summary", has_text=HARRIS)).to_be_in_viewport()
+    other.close()
+    page.go_back()
+    expect(page.locator(".case[open]")).to_have_count(0)
+    expect(page.locator(".case")).to_have_count(2)
+    page.go_back()
+    expect(page.locator(".case")).to_have_count(6)
+
+
+def test_a_diagnosis_is_found_by_its_words(page):
+    page.fill("[name=text]", "First wrong LAYER")
+    assert "reuse-block" in page.locator(".case").inner_text()
+    assert page.inner_text("output") == "1 of 6 cases"
+    page.fill("[name=text]", HARRIS.replace("/", "::"))
+    assert HARRIS in page.locator(".case").inner_text()
+
+
+def test_the_keyboard_opens_a_case(page):
+    page.focus("[name=sort]")
+    for key in ("Tab", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    assert page.locator(".case").evaluate_all("all => all.findIndex(element => element.open)") == 1
+    assert "case=" in page.url
+
+
+def test_a_command_is_copied(page, simulated):
+    _case(page, HARRIS).get_by_role("button", name="Copy the command").click()
+    expect(page.get_by_text("Copied")).to_be_visible()
+    page.focus("[name=text]")
+    page.keyboard.press("Control+V")
+    assert page.input_value("[name=text]") == simulated.cases[HARRIS]["repeat"].replace("\n", " ")
+
+
+def test_each_measure_is_explained_beside_its_value(page):
+    row = _case(page, HARRIS).locator("tr.over", has_text="fail_ratio")
+    assert "outside their own limit" in row.inner_text()
+
+
+@pytest.fixture(scope="module")
+def large(simulated, tmp_path_factory):
+    """20,000 cases, of which the last has a NaN."""
+    report = read_report(simulated.folder)
+    passed, failed = (next(case for case in report.cases if case.outcome == name) for name in ("passed", "failed"))
+    failed = failed.model_copy(update={"figures": [], "limit_used": 5})
+    lacking = {"outcome": "unsupported", "limits": {}, "limit_used": None, "max_abs_error": None}
+    report.causes, report.cases = (
+        [],
+        [
+            *(passed.model_copy(update={"id": f"conv2d/right-{n}[fp32]", "figures": []}) for n in range(19_950)),
+            *(
+                passed.model_copy(update={"id": f"a/{n}", "message": f"no {'pad' if n < 3 else 'rank'} {n}", **lacking})
+                for n in range(10)
+            ),
+            *(failed.model_copy(update={"id": f"conv2d/wrong-{n}[fp32]", "max_abs_error": n}) for n in range(39)),
+            failed.model_copy(update={"id": "conv2d/nan[fp32]", "max_abs_error": None, "limit_used": None}),
+        ],
+    )
+    path = tmp_path_factory.mktemp("large") / "report.html"
+    path.write_text(render_report(report), "utf-8")
+    return path
+
+
+def test_a_large_report_lays_out_only_what_is_in_view(visit, large):
+    page = visit(large)
+    assert page.inner_text("output") == "20,000 of 20,000 cases, 25 shown"
+    assert page.evaluate("document.querySelectorAll('*').length") < 5000
+    page.fill("[name=text]", "right-19949")
+    assert page.locator(".case").count() == 1
+
+
+def test_infinity_sorts_first(visit, large):
+    page = visit(large)
+    assert "conv2d/nan" in page.locator(".case").first.inner_text()
+    page.select_option("[name=sort]", "error")
+    assert page.locator(".case summary code").all_inner_texts()[:2] == ["conv2d/nan[fp32]", "conv2d/wrong-38[fp32]"]
+
+
+def test_reasons_come_by_their_count(visit, large):
+    page = visit(large)
+    assert page.locator("#reasons a").all_inner_texts() == ["7", "3"]
+    page.locator("#reasons a").last.click()
+    expect(page.locator(".case")).to_have_count(3)
+
+
+def _printed(page):
+    return [sheet.extract_text() for sheet in PdfReader(io.BytesIO(page.pdf())).pages]
+
+
+def test_printing_gives_everything_in_light_colours(visit, large):
+    page = visit(large)
+    page.emulate_media(color_scheme="dark")
+    page.select_option("[name=outcome]", "failed")
+    text = "".join(_printed(page))
+    assert (text.count("worst at"), "The mean signed error" in text) == (40, True)
+    assert (page.locator(".case").count(), page.locator(".case[open]").count()) == (25, 0)
+    page.emulate_media(media="print")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
+
+
+def test_the_certificate_is_one_page(cli, visit, folder, tmp_path):
+    status, output = cli("verify", folder, "--certificate", tmp_path / "certificate.html")
+    digest = hashlib.sha256((folder / "manifest.json").read_bytes()).hexdigest()
+    assert (status, f"digest: {digest}" in output) == (0, True), output
+    (text,) = _printed(visit(tmp_path / "certificate.html"))
+    for words in (
+        "nonconformant",
+        "Sample",
+        "fp32",
+        "erratum 12",
+        "no such kernel",
+        "not signed",
+        "conformance verify",
+    ):
+        assert words in text.replace("ﬁ", "fi")
+    assert digest in "".join(text.split())
+
+
+def test_a_crowded_certificate_is_one_page_too(visit, certified, tmp_path):
+    report = read_report(certified.folder)
+    report.cases[0].outcome, report.cases[0].operators = "passed", sorted(operators())
+    for n in range(40):
+        change = {"outcome": ("waived", "unsupported")[n % 2], "waiver": f"{'abcdefghij'[n // 4] * 5} " * 200}
+        report.cases.append(report.cases[0].model_copy(update=change))
+    report.device.versions = report.device.options = {f"library{n}": "1.2.3" for n in range(50)}
+    page = render_certificate(report, "0" * 64, "1" * 64, True, ["a note " * 100] * 9)
+    (tmp_path / "certificate.html").write_text(page, "utf-8")
+    (text,) = _printed(visit(tmp_path / "certificate.html"))
+    assert "1" * 64 in "".join(text.split())
 
 
 def test_the_comparison_page(cli, visit, simulated, tmp_path):
@@ -142,6 +292,7 @@ def test_the_comparison_page(cli, visit, simulated, tmp_path):
     assert (status, page.locator("#injected").count()) == (1, 0)
     assert page.locator("h2").first.inner_text().startswith("New failures")
     assert "simulator, not real hardware" in page.inner_text("#verdicts")
+    assert "elements are outside their limit" in page.locator(".changes").first.inner_text()
 
 
 @pytest.mark.parametrize("shape", [(1000,), (3, 70_000), (2, 5, 7), (2, 300, 1, 1), (1, 4, 500, 333)])
