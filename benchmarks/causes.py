@@ -4,8 +4,8 @@
     python benchmarks/causes.py --only stale --only 'bias-*'
 
 A fault runs level `quick` in `fp32` and `int8`, or in the first profile that it affects. If nothing fails there, it
-runs `full`, its own operators' cases first. As in verdicts.py, the calls of each case are recorded once and replayed, but here on one device for the
-whole run. A fault of tests/altered meets only the programs that hold its operators.
+runs `full`, its own operators' cases first. As in verdicts.py, the calls of each case are recorded once and replayed,
+but here on one device for the whole run. A fault of tests/altered meets only the programs that hold its operators.
 
 A sentence describes a fault if it names one of the fault's operators, and says what its kind requires: state for a
 stale one, precision for a loss of it, a condition for one that depends on a size. The exit status is 1 under 90%.
