@@ -20,6 +20,7 @@ SLIGHT = ("precision", "steps", *LEANINGS)
 
 _SLIGHT_SHARE = 2**-6  # of the golden's peak
 _SLIGHT_EXCESS = 8  # times a limit
+_DIFFUSE_SHARE = 1 / 20  # of the largest error
 _FEW_VALUES = 6
 _LONGEST_GIST = 400  # characters
 
@@ -123,7 +124,9 @@ def _symptom(comparison: Comparison, message: str) -> Symptom:
         return "nan"
     if "as if never written" in message or "all the wrong values are 0\n" in f"{message}\n":
         return "blank"
-    if _place(message).startswith("only "):
+    # Where nearly all values err alike, the few that pass their limits lie somewhere by chance.
+    is_diffuse = output.dtype.kind == "f" and np.median(error) > _DIFFUSE_SHARE * error.max()
+    if _place(message).startswith("only ") and not is_diffuse:
         return "values"
     if output.dtype.kind == "f":
         peak = np.abs(golden[np.isfinite(golden)]).max(initial=0)
