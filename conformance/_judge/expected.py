@@ -1,17 +1,20 @@
 """What one output may be."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from conformance._base.blocks import blocks
 from conformance._base.records import Record
 from conformance._ir.formats import FLOAT32, Floats
 from conformance._spec.spec import ELEMENT_SIGMAS
 
 RMS_SIGMAS = 2.0
+RELATIVE_FLOOR = 1e-3  # of the golden's peak: the least divisor in max_error
 
 
 class Limits(Record):
@@ -19,6 +22,17 @@ class Limits(Record):
 
     max_abs_error: float | None = Field(None, ge=0, allow_inf_nan=False)
     fail_ratio: float | None = Field(None, ge=0, le=1)
+
+
+class Outline(NamedTuple):
+    """What every comparison needs to know of a whole output."""
+
+    floor: float
+    """The least divisor of a relative error."""
+    widest: float
+    widest_relative: float
+    uncertain: int
+    """How many elements have a σ."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,29 @@ class Expected:
     def around(cls, golden: Floats, sigma: Floats, independent: float | None = None) -> "Expected":
         limit = ELEMENT_SIGMAS * sigma
         return cls(golden, limit, limit, sigma, independent=independent)
+
+    @cached_property
+    def outline(self) -> Outline:
+        peak = max(-float(self.golden.min()), float(self.golden.max()))
+        if not np.isfinite(peak):
+            peak = float(np.abs(self.golden).max(where=np.isfinite(self.golden), initial=0.0))
+        floor, widest, relative = RELATIVE_FLOOR * peak or 1.0, 0.0, 0.0
+        for golden, below, above in blocks(self.golden, self.below, self.above):
+            limit = above if self.above is self.below else np.maximum(above, below)
+            if limit.any():
+                widest = np.maximum(widest, limit.max())
+                relative = np.maximum(relative, (limit / divisors(golden, floor)).max())
+        positive = np.greater(0.0 if self.sigma is None else self.sigma, 0)
+        uncertain = int(np.count_nonzero(positive)) * (self.golden.size // positive.size)
+        return Outline(floor, float(widest), float(relative), uncertain)
+
+
+def divisors(golden: NDArray[Any], floor: float) -> Floats:
+    """Of relative errors."""
+    size: Floats = np.abs(golden, dtype=np.float64)
+    if not size.max() < np.inf:
+        size[~np.isfinite(size)] = 0
+    return np.maximum(size, floor, out=size)
 
 
 def independent_errors(golden: Floats) -> float:

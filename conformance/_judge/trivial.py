@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from conformance._base.blocks import blocks
 from conformance._ir.tensors import Arrays, Tensor
-from conformance._judge.compare import RELATIVE_FLOOR, compare
-from conformance._judge.expected import Expected, Limits
+from conformance._judge.compare import compare
+from conformance._judge.expected import RELATIVE_FLOOR, Expected, Limits
 
 # A golden that is this small, beside both its limit and its inputs, is a zero that float64 missed.
 _DUST_OF_LIMIT, _DUST_OF_INPUT = 1e-6, 1e-12
@@ -29,8 +30,11 @@ def admitted(
     flat = {"zeros", *["one constant"] * (tensor.size * len(runs) > 1)} if even_if_right else set()
     with np.errstate(invalid="ignore", over="ignore"):
         for name, answer in _trivial_answers(tensor, runs):
-            if all(_passes(answer, run, tensor, user) for run in runs) and (
-                name in flat or _differs(answer, runs, inputs, tensor)
+            others = [run for run in runs if run.golden is not answer]
+            if (
+                all(_is_near(answer, run, tensor) for run in others)  # seldom, and much quicker to see than the rest
+                and (name in flat or _differs(answer, runs, inputs, tensor))
+                and all(_passes(answer, run, tensor, user) for run in runs)
             ):
                 return name
     return None
@@ -40,18 +44,33 @@ def _trivial_answers(tensor: Tensor, runs: Sequence[Expected]) -> Iterator[tuple
     yield "zeros", np.zeros(1)
     if tensor.quantization:
         yield "zeros", np.array([tensor.quantization.zero_point])
-    lowest, highest = max(np.max(r.golden - r.below) for r in runs), min(np.min(r.golden + r.above) for r in runs)
-    if lowest <= highest:
-        level = np.clip(np.mean([run.golden.mean() for run in runs], keepdims=True), lowest, highest)
+    if common := _common_range(runs):
+        level = np.clip(np.mean([run.golden.mean() for run in runs], keepdims=True), *common)
         yield "one constant", level if tensor.dtype.kind == "f" else np.rint(level)
     for run in (runs[0], runs[-1]) if len(runs) > 1 else ():
         yield "the answer to another input", run.golden
 
 
+def _common_range(runs: Sequence[Expected]) -> tuple[float, float] | None:
+    """The values that every element may have."""
+    lowest, highest = -np.inf, np.inf
+    for run in runs:
+        for golden, below, above in blocks(run.golden, run.below, run.above):
+            lowest, highest = np.maximum(lowest, (golden - below).max()), np.minimum(highest, (golden + above).min())
+            if not lowest <= highest:
+                return None
+    return lowest, highest
+
+
+def _is_near(answer: NDArray[Any], run: Expected, tensor: Tensor) -> bool:
+    return not any(
+        (np.abs(np.subtract(value.astype(tensor.dtype), golden, dtype=np.float64)) > np.maximum(above, below)).any()
+        for value, golden, below, above in blocks(answer, run.golden, run.below, run.above)
+    )
+
+
 def _passes(answer: NDArray[Any], run: Expected, tensor: Tensor, user: Limits | None) -> bool:
     output = np.broadcast_to(answer.astype(tensor.dtype), run.golden.shape)
-    if (np.abs(np.subtract(output, run.golden, dtype=np.float64)) > np.maximum(run.above, run.below)).any():
-        return False  # as nearly always, and much quicker to see than by comparing
     return compare(output, run).passed and compare(output, run, user).passed
 
 
