@@ -18,7 +18,7 @@ _SYMPTOMS = {  # for one operator, and for several
     "values": ("gives wrong values", "give wrong values"),
     "nan": ("gives NaN or infinity", "give NaN or infinity"),
     "blank": ("leaves values at 0", "leave values at 0"),
-    "precision": ("loses precision", "lose precision"),
+    "imprecise": ("loses precision", "lose precision"),
     "steps": ("rounds a step or two off", "round a step or two off"),
     "inward": ("rounds toward zero", "round toward zero"),
     "low": ("rounds too low", "round too low"),
@@ -88,7 +88,7 @@ def _detail(members: Group) -> str:
     if members.symptom == "message":
         smallest = members.failures[0].result.message.partition("\n")[0]
         return smallest[:_LONGEST_MESSAGE] + "…" * (len(smallest) > _LONGEST_MESSAGE)
-    if members.symptom == "precision":
+    if members.symptom == "imprecise":
         probed = ranked(line for f in members.core for line in f.result.diagnosis if line.startswith("declared "))
         if probed and "Conv" in members.operators:
             return probed[0].partition(". ")[0]

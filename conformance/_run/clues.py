@@ -14,9 +14,9 @@ from conformance._run.facts import Facts, computing, describe_program, facts_of
 from conformance._run.results import CaseResult, Reproducer
 from conformance._run.trial import Attempt, Narrowed, Scope, Subject
 
-Symptom = Literal["values", "nan", "blank", "precision", "steps", "low", "high", "inward", "message"]
+Symptom = Literal["values", "nan", "blank", "imprecise", "steps", "low", "high", "inward", "message"]
 LEANINGS = ("low", "high", "inward")
-SLIGHT = ("precision", "steps", *LEANINGS)
+SLIGHT = ("imprecise", "steps", *LEANINGS)
 
 _SLIGHT_SHARE = 2**-6  # of the golden's peak
 _SLIGHT_EXCESS = 8  # times a limit
@@ -131,7 +131,7 @@ def _symptom(comparison: Comparison, message: str) -> Symptom:
     if output.dtype.kind == "f":
         peak = np.abs(golden[np.isfinite(golden)]).max(initial=0)
         is_near = error.max() <= _SLIGHT_SHARE * peak or comparison.measures["worst_element"].value <= _SLIGHT_EXCESS
-        return "precision" if is_near and np.count_nonzero(error) > error.size / 4 else "values"
+        return "imprecise" if is_near and np.count_nonzero(error) > error.size / 4 else "values"
     if output.dtype.kind == "b" or output.itemsize > 2 or error.max() > 2 * 16 ** (output.itemsize - 1):
         return "values"
     errors = comparison.error[comparison.outside if comparison.outside.any() else error > 0]

@@ -47,6 +47,7 @@ class Bench:
         self._device: DeviceInfo | None = None
         self._case: str | None = None
         self._failed_teardown: str | None = None
+        self._gone: str | None = None
         self._needs_reset = self._in_call = self._has_case_hook = False
         self._loaded: set[int] = set()
 
@@ -59,6 +60,8 @@ class Bench:
         """Set the device up, unless it is."""
         if self._worker is None or self._device is None:
             require_plugin(self._plugin)
+            if self._gone:
+                raise SetupFailed(self._gone)
             for attempt in range(_SETUP_ATTEMPTS):
                 try:
                     return self._set_up()
@@ -66,7 +69,8 @@ class Bench:
                     self._drop_worker()
                     self._needs_reset |= isinstance(error, Crashed | TimedOut)
                     if attempt + 1 == _SETUP_ATTEMPTS:
-                        raise SetupFailed(f"{self._plugin} is not available: {error}") from None
+                        self._gone = f"{self._plugin} is not available: {error}"
+                        raise SetupFailed(self._gone) from None
                     self.notes.append(f"setup failed, and was tried once more: {error}")
         assert self._device is not None
         return self._device

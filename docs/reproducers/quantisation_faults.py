@@ -1,4 +1,4 @@
-"""Two rewrites of ONNX Runtime 1.32 that change results, and OpenVINO 2026.5's integer sums in float32."""
+"""Two rewrites and a saturating sum of ONNX Runtime 1.32, and OpenVINO 2026.5's integer sums in float32."""
 
 import io
 import os
@@ -43,13 +43,24 @@ MODELS = {
         BYTES[None, None],
         [65_090_025],
     ),
+    "MatMulInteger of uint8 and int8, neither a constant, on x86 without VNNI": (
+        """(uint8[1, 2] x) => (int32[1, 1] y) <uint8[2, 1] k = {186, 202}> {
+            t = Transpose(x)
+            u = Add(t, k)
+            w = Cast<to = 3>(u)
+            y = MatMulInteger(x, w)
+        }""",
+        np.uint8([[250, 211]]),
+        [-39_889],
+    ),
 }
 
 for title, (text, x, right) in MODELS.items():
-    model = parser.parse_model(f'<ir_version: 8, opset_import: ["": 13]> g {text}').SerializeToString()
+    model = parser.parse_model(f'<ir_version: 8, opset_import: ["": 14]> g {text}').SerializeToString()
     print(f"{title} must be {right}")
     for level in ("ORT_DISABLE_ALL", "ORT_ENABLE_ALL"):
         settings = onnxruntime.SessionOptions()
+        settings.add_session_config_entry("session.x64quantprecision", "1")
         settings.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
         print(f"  {level}: {onnxruntime.InferenceSession(model, settings).run(None, {'x': x})[0].ravel()}")
     core = openvino.Core()

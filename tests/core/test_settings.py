@@ -31,12 +31,12 @@ reason = "größer als erlaubt"
 def test_config(tmp_path, encoding, newline):
     (tmp_path / "lab.toml").write_text(CONFIG, encoding, newline=newline)
     config = read_config(tmp_path / "lab.toml")
-    settings = Settings("acme", limits=tuple(config.limits), waivers=tuple(config.waivers))
+    settings = Settings("acme", limits=tuple(config.limits), waivers=config.single_waivers)
     assert config.options == {"threads": 2, "session.log.level": "1"}
     assert settings.limits_for("harris/a[fp16]") == Limits(max_abs_error=0.25, fail_ratio=0.5)
     assert settings.limits_for("conv2d/C1[fp32]") is None
-    assert settings.waivers_for("conv2d/C1[int8]").reason == "größer als erlaubt"
-    assert settings.waivers_for("conv2d/C10[int8]") is None
+    assert [waiver.reason for waiver in settings.waivers_for("conv2d/C1[int8]")] == ["größer als erlaubt"]
+    assert settings.waivers_for("conv2d/C10[int8]") == []
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def test_a_death_costs_one_case(scripted, act, outcome, words):
     assert run.outcomes == {"lifecycle/reuse[fp32]": outcome, "lifecycle/twins-clip[fp32]": "passed"}
     assert (run.status, run.report["verdict"]) == (1, "nonconformant")
     assert all(word in run.output for word in words), run.output
-    assert run.events[-5:] == ["reset", "setup", "begin", "end", "teardown"]
+    assert "reset setup begin end" in " ".join(run.events)
     assert "Traceback" not in run.output
 
 

@@ -143,7 +143,8 @@ def test_a_failure_of_the_shared_suite_runs_again_from_its_folder(run_suite):
     first = run_suite("numpy", "-k", "conv2d/C12[fp32] or conv2d/C12[int8]", options={"fault": "kernel-flipped"})
     again = run_suite("onnxruntime", "--device-profile=fp32", "--device-model", first.folder / "failures")
     assert (len(first.outcomes), again.status) == (2, 0), again.output
-    assert [outcome for case, outcome in again.outcomes.items() if "/segments" not in case] == ["passed"] * 2
+    whole = [outcome for case, outcome in again.outcomes.items() if "/segments" not in case]
+    assert whole == ["passed"] * 3  # the third is their cause's reproducer
 
 
 def test_a_silent_output_is_no_pass_but_its_logits_are_judged(altered, tmp_path):
