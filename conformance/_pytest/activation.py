@@ -26,13 +26,14 @@ def activate(config: pytest.Config) -> None:
     escape_what_the_terminal_lacks()
     try:
         settings = read_settings(config)
+        execution = Execution(config, settings)
     except Mistake as mistake:
         if not hasattr(config, "workerinput"):
             raise pytest.UsageError(str(mistake)) from None
         config.pluginmanager.register(_Refusal(str(mistake)))
         return
     config.addinivalue_line("markers", "device_profiles(*names): run a test that uses `check` in these profiles only")
-    config.stash[EXECUTION] = execution = Execution(config, settings)
+    config.stash[EXECUTION] = execution
     config.pluginmanager.register(execution, "conformance-execution")
     config.pluginmanager.register(fixtures, "conformance-fixtures")
     if not hasattr(config, "workerinput") and not config.option.collectonly:

@@ -3,7 +3,7 @@
 import socket
 import sys
 from collections.abc import Generator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from conformance import suite
+from conformance._ahead.runner import AheadRunner
 from conformance._base.errors import CaseEnded, Declined, Mistake, NotRun, SetupFailed, Unjudgeable
 from conformance._base.records import Record
 from conformance._base.text import storable, suggestion
@@ -30,6 +31,7 @@ from conformance._run.results import FAILURES, HEADLINE_METRICS, CaseName, CaseR
 from conformance._run.runner import Runner
 from conformance._run.settings import Settings
 from conformance._worker.bench import Bench
+from conformance._worker.cache import Shelf
 from conformance._worker.claims import DeviceInfo
 from conformance._worker.device import GROUPS
 from conformance._worker.plugins import require_plugin
@@ -60,9 +62,7 @@ class Execution:
         self.bench = Bench(
             settings.plugin, settings.options, settings.timeout, in_process=settings.in_process, say=_say, run_id=run_id
         )
-        assert settings.folder is not None
-        keep = partial(save_failure, settings.folder)
-        self.runner = (CertifyingRunner if settings.certify else Runner)(self.bench, settings, keep)
+        self.runner = _runner(self.bench, settings)
         self.signals = Signals()
         self.summary = Summary()
         self.profiles: list[Profile] = []
@@ -177,7 +177,7 @@ class Execution:
                         item.case.weights.fetch()
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtestloop(self) -> Generator[None, object, object]:
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         if isinstance(self.runner, CertifyingRunner) and self.summary.device:
             try:
                 self.runner.begin(self.summary.device, self.summary.profiles, self.summary.selected)
@@ -185,7 +185,13 @@ class Execution:
                 raise pytest.UsageError(str(mistake)) from None
             if self.runner.kept:
                 _say(f"resuming the certification: {len(self.runner.kept):,} cases keep their results")
-        return (yield)
+        if not isinstance(self.runner, AheadRunner) or not self.summary.device:
+            return (yield)
+        with closing(self.runner):
+            # Trained weights lie outside the installation, so nothing would tell a script that they had changed.
+            trials = [item.trial for item in session.items if isinstance(item, CaseItem) and not item.case.weights]
+            self.runner.plan(trials, in_order=self.worker is None)
+            return (yield)
 
     def name_of(self, item: pytest.Item) -> CaseName | None:
         """The case that an item stands for, if it has to do with the device."""
@@ -275,6 +281,19 @@ class Execution:
             self.summary.notes = self.bench.notes
             if self.worker is not None:
                 self.config.workeroutput["conformance"] = self.summary.model_dump_json()  # type: ignore[attr-defined]
+
+
+def _runner(bench: Bench, settings: Settings) -> Runner:
+    assert settings.folder is not None
+    keep = partial(save_failure, settings.folder)
+    if settings.certify:
+        return CertifyingRunner(bench, settings, keep)
+    shelf = Shelf("prepared-cases")
+    return (
+        AheadRunner(bench, settings, keep, shelf)
+        if shelf.room and not settings.models
+        else Runner(bench, settings, keep)
+    )
 
 
 def _say(message: str) -> None:

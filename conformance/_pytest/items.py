@@ -11,6 +11,7 @@ from conformance._pytest.ids import as_node_id
 from conformance._report.terminal import describe_case
 from conformance._run.results import FAILURES, CaseResult
 from conformance._run.runner import Runner
+from conformance._run.trial import Trial
 from conformance.suite._catalog import Case
 
 RESULT = pytest.StashKey[CaseResult]()
@@ -38,10 +39,13 @@ class CaseItem(pytest.Item):
         super().__init__(name=self.case_name.id, nodeid=as_node_id(self.case_name.id), **node)
         self.extra_keyword_matches.add(self.nodeid)
 
+    @property
+    def trial(self) -> Trial:
+        return self.case.trial(self.runner.trial(self.case_name, self.profile))
+
     def runtest(self) -> None:
         if not has_failed(self):
-            trial = self.case.trial(self.runner.trial(self.case_name, self.profile))
-            self.stash[RESULT] = self.runner.run(trial, self.case.body)
+            self.stash[RESULT] = self.runner.run(self.trial, self.case.body)
         if has_failed(self) and not self.stash[RESULT].known:
             pytest.fail(describe_case(self.stash[RESULT]), pytrace=False)
 

@@ -99,13 +99,13 @@ class Exam:
         with self.load(subject) as run:
             outputs = [run(index) for index in range(len(subject.samples))]
             if timed:
-                self.time(lambda: run(0), subject.program)
+                self.time(run, subject.program)
         return outputs
 
-    def time(self, run: Callable[[], object], program: Program) -> None:
-        """With a sample that has been judged: by now the device is warm, and no golden competes with it."""
+    def time(self, run: Callable[[int], object], program: Program) -> None:
+        """`run(0)` has been judged: by now the device is warm, and no golden competes with it."""
         for _ in range(_TIMED_RUNS):
-            run()
+            run(0)
         self._latency_seconds = statistics.median(self._seconds[-_TIMED_RUNS:])
         self._gops = gops(program, self._latency_seconds)
 

@@ -85,10 +85,13 @@ class Runner(Referee):
     def run(self, trial: Trial, body: Body, link: Link | None = None) -> CaseResult:
         """`link` stands between the case and the bench."""
         life = self.bench.deaths
-        findings = perform(trial, body, link or self.bench)
+        findings = self.perform(trial, body, link or self.bench)
         if self.keep and not trial.narrow:
             self.history[trial.name.id] = Played(trial, body, len(self.history), life, _marks(trial, findings))
         return self.finish(trial, findings, ["-k", trial.name.id], link)
+
+    def perform(self, trial: Trial, body: Body, device: Link) -> Findings:
+        return perform(trial, body, device)
 
     def finish(
         self, trial: Trial, findings: Findings, selection: Sequence[str], link: Link | None = None

@@ -85,7 +85,7 @@ class _Hearing:
         with self._exam.load(replace(subject, testimony=self._testimony)) as run:
             ran = [i for i, sample in enumerate(samples) if self._is_due(sample) and self._ran(sample, partial(run, i))]
             if timed and ran:
-                self._exam.time(partial(run, ran[0]), subject.program)
+                self._exam.time(lambda _: run(ran[0]), subject.program)
 
     def concluded(self) -> Testimony:
         if not self.judged:

@@ -1,0 +1,1 @@
+"""Cases prepared before their turn, or in an earlier run. Certification and `verify` cannot import this."""
