@@ -113,5 +113,4 @@ document.addEventListener("click", (event) => event.target.matches("button.copy"
 addEventListener("popstate", recall);
 addEventListener("beforeprint", () => prepareToPrint(true));
 addEventListener("afterprint", () => prepareToPrint(false));
-matchMedia("print").addEventListener("change", (event) => prepareToPrint(event.matches));
 recall();
