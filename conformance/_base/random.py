@@ -35,4 +35,5 @@ class Random:
 
     def signed(self, magnitudes: NDArray[Any]) -> NDArray[np.float32]:
         """The magnitudes, each with a random sign."""
-        return np.where(self._words(magnitudes.shape) & 1, magnitudes, -magnitudes).astype(np.float32)
+        signs = (self._words(magnitudes.shape) & 1).astype(np.int8) * np.int8(2) - np.int8(1)
+        return np.asarray(magnitudes * signs, np.float32)

@@ -42,7 +42,7 @@ class Operation:
     @property
     def inputs(self) -> tuple[Tensor, ...]:
         """The operands that are known only in a run."""
-        return tuple(operand for operand in self.operands if isinstance(operand, Tensor))
+        return tuple([operand for operand in self.operands if isinstance(operand, Tensor)])
 
     @property
     def output(self) -> Tensor:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ class Quantization:
     """Of the stored values: "int8", "uint8" or "int16"."""
 
     def quantize(self, real: ArrayLike) -> NDArray[Any]:
-        steps = np.rint(np.asarray(real, np.float64) / self.scale) + self.zero_point
-        return np.asarray(np.clip(steps, *ends(self.dtype)), self.dtype)
+        steps = np.asarray(np.divide(real, self.scale, dtype=np.float64))
+        np.rint(steps, out=steps)
+        steps += self.zero_point
+        return steps.clip(*ends(self.dtype), out=steps).astype(self.dtype)
 
     def dequantize(self, stored: ArrayLike) -> NDArray[np.float64]:
         return (np.asarray(stored, np.float64) - self.zero_point) * self.scale
@@ -44,6 +47,7 @@ class Tensor:
         return math.prod(self.shape)
 
 
+@cache
 def ends(integers: str) -> tuple[int, int]:
     """The lowest and the highest value of an integer type."""
     return (-8, 7) if integers == "int4" else (np.iinfo(integers).min, np.iinfo(integers).max)

@@ -44,10 +44,12 @@ def expect(program: Program, inputs: Arrays, premises: Premises) -> dict[str, Ex
         if not is_real(op.output):
             expected[name] = Expected(golden, estimate.sigma, estimate.sigma)
             continue
-        if not premises.drawn and (np.isfinite(golden) & ~np.isfinite(estimate.sigma)).any():
-            raise Unjudgeable("no limit can be derived for the finite results that follow from NaN or infinity here")
-        sigma = np.where(np.isfinite(estimate.sigma), estimate.sigma, 0.0)
-        limit = sigma * (spec_of(op).own_tail(op, arithmetic) or tail)
+        sigma = estimate.sigma
+        if not (known := np.isfinite(sigma)).all():
+            if not premises.drawn and (np.isfinite(golden) & ~known).any():
+                raise Unjudgeable("no limit can be derived for finite results that follow from NaN or infinity here")
+            sigma = np.where(known, sigma, 0.0)
+        limit = sigma * (spec_of(op).own_tail(op, arithmetic) or tail) if sigma.any() else sigma
         independent = None if premises.drawn else independent_errors(golden[np.broadcast_to(sigma, golden.shape) > 0])
         expected[name] = Expected(golden, limit, limit, sigma, None, spec_of(op).has_corners, independent)
     return expected

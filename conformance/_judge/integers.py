@@ -12,7 +12,6 @@ from conformance._ir.tensors import Arrays
 from conformance._judge.expected import Expected
 from conformance._judge.reference import (
     apply,
-    golden_outputs,
     roundings,
     rounds_twice,
     steps,
@@ -28,19 +27,18 @@ _MOST_PROBED = 8  # roundings in a chain; each costs one more run
 
 
 def expect(program: Program, inputs: Arrays) -> dict[str, Expected]:
-    goldens = golden_outputs(program, inputs)
-    ranges = legal_ranges(program, inputs)
+    runs = _with_ranges(program, inputs)
     chained = rounds_twice(program)
     extremes = extreme_runs(program, inputs) if chained else []
     if chained and len(roundings(program)) <= _MOST_PROBED:
         extremes += _aligned_runs(program, inputs, all_down=extremes[1])
     expected = {}
-    for name, (low, high) in ranges.items():
-        below, above = goldens[name] - low, high - goldens[name]
+    for name, (golden, (low, high)) in runs.items():
+        below, above = golden - low, high - golden
         bias = max(below.mean(), above.mean())
         if chained:  # ranges widen along a chain, until truncation would fit inside them
-            bias = min(bias, mean_limit([run[name] - goldens[name] for run in extremes]))
-        expected[name] = Expected(goldens[name], below, above, mean_limit=float(bias))
+            bias = min(bias, mean_limit([run[name] - golden for run in extremes]))
+        expected[name] = Expected(golden, below, above, mean_limit=float(bias))
     return expected
 
 
@@ -88,20 +86,28 @@ def mean_limit(legal_errors: list[Floats], least: float = 0.25, independent: flo
 
 
 def legal_ranges(program: Program, inputs: Arrays, least_window: float = 0.0) -> dict[str, Range]:
-    def step(op: Operation, operands: list[Range]) -> Range:
-        spec, lows = spec_of(op), [low for low, _ in operands]
-        certain = all(np.array_equal(low, high) for low, high in operands)
+    return {name: ends for name, (_, ends) in _with_ranges(program, inputs, least_window).items()}
+
+
+def _with_ranges(program: Program, inputs: Arrays, least_window: float = 0.0) -> dict[str, tuple[Floats, Range]]:
+    """Each golden too, since up to the first doubtful rounding one computation gives both."""
+
+    def step(op: Operation, operands: list[tuple[Floats, Range]]) -> tuple[Floats, Range]:
+        spec, goldens, ranges = spec_of(op), [golden for golden, _ in operands], [ends for _, ends in operands]
+        certain = all(low is high or np.array_equal(low, high) for low, high in ranges)
         if not op.output.quantization:
             if not certain:
                 raise Unjudgeable(f"legal roundings may change the result of this {op.operator}")
-            return (result := apply(op, lows)), result
-        if certain:
-            least = most = steps(op, lows)
-        else:
-            least, most = np.atleast_1d(*spec.extremes(op, *operands))
-        window = spec.window(op, np.maximum(np.abs(least), np.abs(most)), *lows)
+            return (result := apply(op, goldens)), (result, result)
+        exact = steps(op, goldens)
+        least, most = (exact, exact) if certain else np.atleast_1d(*spec.extremes(op, *ranges))
+        size = np.abs(exact) if certain else np.maximum(np.abs(least), np.abs(most))
+        window = spec.window(op, size, *(low for low, _ in ranges))
         if spec.is_rounded(op) and least_window:
             window = np.maximum(window, least_window)
-        return store(op.output, np.rint(least - window)), store(op.output, np.rint(most + window))
+        golden = store(op.output, np.rint(exact))
+        if certain and not np.any(window):
+            return golden, (golden, golden)
+        return golden, (store(op.output, np.rint(least - window)), store(op.output, np.rint(most + window)))
 
-    return walk(program, {name: (x, x) for name, x in widened(program, inputs).items()}, step)
+    return walk(program, {name: (x, (x, x)) for name, x in widened(program, inputs).items()}, step)

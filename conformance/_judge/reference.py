@@ -129,7 +129,7 @@ def steps(op: Operation, stored: Sequence[Floats]) -> Floats:
 def store(tensor: Tensor, whole_steps: Floats) -> Floats:
     """Add the zero point and saturate."""
     stored = whole_steps + quantization(tensor).zero_point
-    return np.clip(stored, *ends(quantization(tensor).dtype), out=stored)
+    return stored.clip(*ends(quantization(tensor).dtype), out=stored)
 
 
 def roundings(program: Program) -> list[Operation]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from conformance._base.blocks import blockwise
 from conformance._base.errors import Unjudgeable
 from conformance._ir.formats import FLOAT32, Floats, Format, ieee, parse_format
 from conformance._ir.profile import plain_operand
@@ -76,30 +77,34 @@ class Arithmetic:
             return Estimate(np.atleast_1d(values), np.zeros(np.shape(values) or 1))
         value = np.atleast_1d(np.asarray(values, np.float64))
         if self.holds(values):  # nothing to round, as for most of the suite's data
-            size = np.abs(value)
-            return Estimate(value, np.where(size < FLOAT32.smallest_normal * self.profile.flush_to_zero, size, 0.0))
+            size, sigma = np.abs(np.atleast_1d(values)), np.zeros(value.shape)
+            if self.profile.flush_to_zero and not size.min(initial=1) >= FLOAT32.smallest_normal:
+                np.copyto(sigma, size, where=(size < FLOAT32.smallest_normal) & (size > 0))
+            return Estimate(value, sigma)
         return self.rounded(Estimate(value, np.zeros(value.shape)), self.operand)
 
     def rounded(self, x: Estimate, number: Format) -> Estimate:
-        size = np.abs(x.value)
-        reach = size + x.sigma
-        self.require_fit(x.value if self.drawn else reach + x.sigma, number)  # a legal error may carry it to infinity
-        spacing = number.spacing(reach)
-        if self.truncates:
-            exact = (x.sigma == 0) & (number.round(x.value) == x.value)
-            added = np.where(exact, 0.0, spacing)
-        elif self.alone or whole(x.value):
-            # Rounding to nearest moves a value no further than to the nearest number. In a longer program that is
-            # known only for integers: a compiler may regroup the arithmetic, and so round other values.
-            added = np.minimum(spacing / 2, np.abs(number.round(x.value) - x.value) + x.sigma)
-        else:
-            added = np.minimum(spacing / 2, reach)
-        if self.profile.flush_to_zero:
-            subnormal = np.nonzero(size - ELEMENT_SIGMAS * x.sigma < number.smallest_normal)
-            added[subnormal] = np.maximum(added[subnormal], np.minimum(size[subnormal], number.smallest_normal))
-        added += x.sigma
-        added[np.isinf(x.value)] = 0  # an infinity, as in a mask, is exact in every format
-        return Estimate(x.value, added)
+        # A legal error may carry it to infinity.
+        self.require_fit(x.value if self.drawn else blockwise(lambda v, s: np.abs(v) + 2 * s, x.value, x.sigma), number)
+        # Rounding to nearest moves a value no further than to the nearest number. In a longer program that is known
+        # only for integers: a compiler may regroup the arithmetic, and so round other values.
+        is_known, least = self.alone or whole(x.value), number.smallest_normal
+
+        def with_rounding(value: Floats, sigma: Floats) -> Floats:
+            size = np.abs(value)
+            reach = size + sigma
+            spacing = number.spacing(reach)
+            if self.truncates:
+                added = np.where((sigma == 0) & (number.round(value) == value), 0.0, spacing)
+            else:
+                added = np.minimum(spacing / 2, np.abs(number.round(value) - value) + sigma if is_known else reach)
+            if self.profile.flush_to_zero and (subnormal := size - ELEMENT_SIGMAS * sigma < least).any():
+                np.maximum(added, np.minimum(size, least), out=added, where=subnormal)
+            added += sigma
+            added[size == np.inf] = 0  # an infinity, as in a mask, is exact in every format
+            return added
+
+        return Estimate(x.value, blockwise(with_rounding, x.value, x.sigma))
 
     def summed(
         self,
@@ -123,11 +128,14 @@ class Arithmetic:
         elif integers:  # they add exactly while they stay in range
             in_range = partial + 6 * np.sqrt(energy) <= 2**self.accumulator.significand_bits
             roundoff = np.where(in_range, FLOAT32.roundoff, roundoff)
-        scattered = roundoff / 2 * (np.sqrt((count + 2) * (partial**2 / 3 + energy / 6)) + np.sqrt(energy))
-        if self.truncates:  # all errors lean one way already
-            return np.asarray(2 * scattered + count * roundoff * (partial + np.sqrt(energy)))
-        vanishing = ((count if growth is None else growth) * roundoff) ** 2 / 8 * partial
-        return np.asarray(scattered * np.sqrt(alike) + vanishing)
+
+        def error(partial: Floats, energy: Floats, roundoff: Floats, growth: Floats, alike: Floats) -> Floats:
+            scattered = roundoff / 2 * (np.sqrt((count + 2) * (partial**2 / 3 + energy / 6)) + np.sqrt(energy))
+            if self.truncates:  # all errors lean one way already
+                return np.asarray(2 * scattered + count * roundoff * (partial + np.sqrt(energy)))
+            return np.asarray(scattered * np.sqrt(alike) + (growth * roundoff) ** 2 / 8 * partial)
+
+        return blockwise(error, partial, energy, roundoff, count if growth is None else growth, alike)
 
 
 def whole(*arrays: Floats) -> bool:

@@ -5,11 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from conformance._base.blocks import blockwise, spread
 from conformance._ir.formats import Floats, Format
 from conformance._spec._floats import Arithmetic, Estimate, whole
 from conformance._spec._repeats import alike, growth, leaning, lookalikes, sampled
 
 Sums = Callable[[Floats, Floats], Floats]
+_TINY = np.finfo(float).tiny
 
 
 def accumulated(
@@ -27,9 +29,11 @@ def accumulated(
     """What adding `count` products may lose. `products` is the size of their total, and `drift` of a partial sum."""
     start = bias or Estimate(np.zeros(1), np.zeros(1))
     energy = sums(x**2, weights**2)
-    partial = np.maximum(products, drift) + np.abs(start.value)
+    partial = blockwise(
+        lambda total, drift, start: np.maximum(total, drift) + start, products, drift, np.abs(start.value)
+    )
     # Terms of both signs keep the sum near their own size, so they do not vanish beside it.
-    grown = np.minimum(count, partial / np.sqrt(energy / max(count, 1) + np.finfo(float).tiny))
+    grown = blockwise(lambda p, e: np.minimum(count, p / np.sqrt(e / max(count, 1) + _TINY)), partial, energy)
     integers = whole(x, weights, start.value)
     sigma = start.sigma + arithmetic.summed(count, partial, energy, integers=integers, growth=grown, alike=same)
     if bias is None:
@@ -44,13 +48,14 @@ def carried(sums: Sums, x: Estimate, weights: Estimate, *, computed: bool = True
     """
     variance = np.zeros(1)
     if x.sigma.any():
-        variance = sums(x.sigma**2, weights.value**2) + sums(x.sigma, weights.value) ** 2
+        variance = sums(x.sigma**2, weights.value**2)
+        variance += sums(x.sigma, weights.value) ** 2
     if weights.sigma.any():
         variance = variance + sums(x.value**2, weights.sigma**2)
         variance += sums(x.value, np.copysign(weights.sigma, weights.value)) ** 2
         if computed:
             variance += sums(x.value, weights.sigma) ** 2 + sums(x.sigma, weights.sigma) ** 2
-    return np.sqrt(variance)
+    return np.sqrt(variance, out=variance)
 
 
 def carried_by_integers(sums: Sums, a: Estimate, b: Estimate) -> Floats:
@@ -91,4 +96,4 @@ def matrix_alike(accumulator: Format, a: Floats, b: Floats, value: Floats) -> Fl
 
 def each(change: Callable[[Floats], Floats], x: Estimate) -> Estimate:
     """Its values and their σ, moved in the same way."""
-    return Estimate(change(x.value), change(np.broadcast_to(x.sigma, x.value.shape)))
+    return Estimate(change(x.value), change(spread(x.sigma, x.value.shape)))

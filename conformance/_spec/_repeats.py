@@ -3,20 +3,24 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
+from conformance._base.blocks import BLOCK, blockwise
 from conformance._ir.formats import Floats, Format
 
 _WIDER = 4
+_FAR = 1 + 3 * _WIDER // 2  # keys: the reach of the wider window
 _COARSEST = 1 / 32  # over wider windows, no spread of values looks smooth
 _BEYOND_CHANCE = 25  # five standard errors, squared
 _SAMPLED = 8
-_ROW = 2**40  # keys of one row stay apart from the next row's
+
+Keys = NDArray[np.int64]
 
 
 def growth(sums: Floats, *factors: Floats) -> float:
     """The largest sum's size, in typical terms. Its last place is that much coarser than theirs."""
     sizes = [np.abs(factor[np.isfinite(factor) & (factor != 0)]) for factor in factors]
-    typical = math.prod(float(np.median(size)) if size.size else 1.0 for size in sizes)
+    typical = math.prod(float(np.median(size, overwrite_input=True)) if size.size else 1.0 for size in sizes)
     largest = float(np.abs(sums).max(where=np.isfinite(sums), initial=0.0))
     return max(largest / typical, 1.0)
 
@@ -27,20 +31,44 @@ def lookalikes(rows: Floats, resolution: float) -> Floats:
     Those that a smooth spread of values puts there anyway are left out, since they round both ways. So a single figure
     may be negative, and only a mean of them says something. A zero has none: adding it is exact.
     """
-    live = np.isfinite(rows) & (rows != 0)
-    sizes = np.log(np.abs(rows), where=live, out=np.zeros(rows.shape))
-    keys = (
-        np.floor(sizes * (_WIDER / min(resolution, _COARSEST))).astype(np.int64) + _ROW * np.arange(len(rows))[:, None]
-    )
-    distinct, places, counts = np.unique(keys[live], return_inverse=True, return_counts=True)
-    below = np.concatenate([[0], np.cumsum(counts)])
-    near, around = (
-        below[np.searchsorted(distinct, distinct + reach, "right")] - below[np.searchsorted(distinct, distinct - reach)]
-        for reach in (1, 1 + 3 * _WIDER // 2)
-    )
-    share = 3 / (3 + 3 * _WIDER)  # of the wider window that the narrow one covers
-    found = np.zeros(rows.shape)
-    found[live] = (((near - 1) - share * (around - 1)) / (1 - share))[places]
+    live, found = np.isfinite(rows) & (rows != 0), np.zeros(rows.shape)
+    if not live.any():
+        return found
+    per_fold = _WIDER / min(resolution, _COARSEST)
+    keys = blockwise(lambda x: np.floor(np.log(np.abs(x)) * per_fold), rows[live]).astype(np.int64)
+    keys -= keys.min()
+    if len(rows) > 1:  # one row's keys stay apart from the next one's
+        keys += np.repeat(np.arange(len(rows)) * (keys.max() + _FAR + 1), live.sum(axis=1))
+    order, keys = _sorted(keys)
+    gaps = np.diff(keys, prepend=keys[0] - _FAR - 1).clip(max=_FAR + 1)
+    places = np.cumsum(gaps, out=gaps)
+    unsorted = np.empty(len(places))
+    unsorted[order] = _beyond_smooth(places)
+    found[live] = unsorted
+    return found
+
+
+def _sorted(keys: Keys) -> tuple[Keys, Keys]:
+    """Their order, and the keys in it. Sorting them with their indices in the low bits is far quicker than argsort."""
+    bits = len(keys).bit_length()
+    if int(keys.max()).bit_length() + bits > 63:
+        return (order := np.argsort(keys)), keys[order]
+    both = keys << bits
+    both |= np.arange(len(keys))
+    both.sort()
+    return both & (1 << bits) - 1, np.right_shift(both, bits, out=both)
+
+
+def _beyond_smooth(places: Keys) -> Floats:
+    """For rising places with small gaps: the others within 1 of each, less their share of those within `_FAR`."""
+    share, found = 3 / (2 * _FAR + 1), np.empty(len(places))
+    for start in range(0, len(places), BLOCK):
+        own = places[start : start + BLOCK]
+        first, last = np.searchsorted(places, [own[0] - _FAR, own[-1] + _FAR + 1])
+        origin = own[0] - _FAR - 1
+        up_to = np.bincount(places[first:last] - origin, minlength=own[-1] - origin + _FAR + 1).cumsum()
+        near, around = (up_to[own + (reach - origin)] - up_to[own - (reach + 1 + origin)] for reach in (1, _FAR))
+        found[start : start + BLOCK] = ((near - 1) - share * (around - 1)) / (1 - share)
     return found
 
 

@@ -22,7 +22,7 @@ class _Relu(Selecting):
 
     def error(self, op: Operation, arithmetic: Arithmetic, value: Floats, /, *operands: Estimate) -> Floats:
         (x,) = operands
-        return np.where(x.value + ELEMENT_SIGMAS * x.sigma > 0, x.sigma, 0.0)
+        return np.where(x.value + ELEMENT_SIGMAS * x.sigma > 0, x.sigma, 0.0) if x.sigma.any() else x.sigma
 
     def passes(self, op: Operation, low: float, high: float) -> tuple[float, float]:
         return 0.0, high

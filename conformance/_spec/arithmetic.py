@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from conformance._base.blocks import blockwise
 from conformance._ir.formats import FLOAT32, Floats
 from conformance._ir.operations import Operation
 from conformance._ir.tensors import ends, is_real, quantization
@@ -28,7 +29,7 @@ class _Add(Monotonic):
             return a.sigma + b.sigma
         # A compiler may turn (a + b) · c into a · c + b · c, which rounds the operands before they cancel.
         roundoff = FLOAT32.roundoff if whole(a.value, b.value) else arithmetic.roundoff(arithmetic.result)
-        return np.asarray(a.sigma + b.sigma + roundoff / 2 * (np.abs(a.value) + np.abs(b.value)))
+        return blockwise(lambda x, s, y, t: s + t + roundoff / 2 * (np.abs(x) + np.abs(y)), *_parts(a, b))
 
     def window(self, op: Operation, steps: Floats, /, *stored: Floats) -> Floats:
         """Each operand has a multiplier of its own, but they share a shift, which the larger one decides."""
@@ -56,8 +57,7 @@ class _Mul(Monotonic):
         return np.asarray(values[0] * values[1])
 
     def error(self, op: Operation, arithmetic: Arithmetic, value: Floats, /, *operands: Estimate) -> Floats:
-        a, b = operands
-        return np.abs(a.value) * b.sigma + np.abs(b.value) * a.sigma + ELEMENT_SIGMAS * a.sigma * b.sigma
+        return blockwise(lambda x, s, y, t: np.abs(x) * t + np.abs(y) * s + ELEMENT_SIGMAS * s * t, *_parts(*operands))
 
     def window(self, op: Operation, steps: Floats, /, *stored: Floats) -> Floats:
         return _integers.window(np.array(_unit(op) / quantization(op.output).scale), steps)
@@ -85,6 +85,10 @@ class _Clip(Selecting):
     def passes(self, op: Operation, low: float, high: float) -> tuple[float, float]:
         least, most = map(float, _bounds(op))
         return min(max(low, least), most), min(max(high, least), most)
+
+
+def _parts(a: Estimate, b: Estimate) -> tuple[Floats, Floats, Floats, Floats]:
+    return a.value, a.sigma, b.value, b.sigma
 
 
 def _unit(mul: Operation) -> float:

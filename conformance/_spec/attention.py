@@ -125,6 +125,8 @@ class _Softmax:
     def _moved(self, exponent: Floats) -> Floats:
         """σ of weights whose logarithms have this σ. None can pass 1."""
         reach = ELEMENT_SIGMAS * exponent
+        if reach.max() < 1:  # the same, where no weight that has underflowed can come back
+            return np.asarray(self.weights * np.expm1(reach) / ELEMENT_SIGMAS)
         highest = np.exp(np.minimum(reach - self.distance, 50)) * self.weights.max(-1, keepdims=True)
         return np.asarray(np.minimum(highest * -np.expm1(-reach) / ELEMENT_SIGMAS, 0.5))
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from conformance._base.blocks import spread
 from conformance._base.errors import Unjudgeable
 from conformance._ir.formats import FLOAT32, Floats
 from conformance._ir.operations import Initializer, Operation
@@ -15,6 +16,7 @@ from conformance._ir.profile import PROFILES, Profile
 from conformance._ir.program import Program
 from conformance._ir.tensors import Quantization, Tensor, is_real, quantization
 from conformance._spec import _integers
+from conformance._spec._siblings import Siblings
 from conformance._spec.spec import ELEMENT_SIGMAS, Arithmetic, Estimate, Premises, Range, Spec
 
 Array = NDArray[Any]
@@ -36,6 +38,7 @@ class Formula(Spec):
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self._keywords = inspect.signature(function).parameters
+        self._results = Siblings()
 
     @abstractmethod
     def sigma(self, op: Operation, arithmetic: Arithmetic, value: Array, /, *operands: Any) -> Floats | float:
@@ -47,20 +50,22 @@ class Formula(Spec):
             next(given).reshape(x.shape) if isinstance(x, Tensor) else None if x is None else _wide(x.value)
             for x in op.operands
         ]
-        result = self.evaluate(op, operands)
+        result = _own(op, self._results.once(op, values, lambda: self._evaluated(op, operands)))
         assert result.shape == op.output.shape, f"{op.operator}: its golden has shape {result.shape}"
         return result.astype(np.float64 if is_real(op.output) else op.output.element, copy=False)
 
     def evaluate(self, op: Operation, operands: Sequence[Array | None]) -> Array:
         """The function on these operands, with the operation's attributes. Of several outputs, the operation's own."""
+        return _own(op, self._evaluated(op, operands))
+
+    def _evaluated(self, op: Operation, operands: Sequence[Array | None]) -> Any:
         outputs = op.among or op.outputs
         context = {"opset": op.opset or NEWEST, "outputs": len(outputs), "dtype": np.dtype(outputs[0].element)}
         attributes = {name: float(np.float32(x)) if isinstance(x, float) else x for name, x in op.attributes.items()}
         if unknown := sorted(attributes.keys() - self._keywords.keys()):
             raise Unjudgeable(f"the golden of {op.operator} has no attribute {', '.join(unknown)}")
         with np.errstate(all="ignore"):
-            found = self.function(*operands, **attributes, **{k: v for k, v in context.items() if k in self._keywords})
-        return np.asarray(found[op.position] if isinstance(found, list | tuple) else found)
+            return self.function(*operands, **attributes, **{k: v for k, v in context.items() if k in self._keywords})
 
     @property
     def attribute_names(self) -> list[str]:
@@ -71,7 +76,12 @@ class Formula(Spec):
         return op.attributes.get(name, self._keywords[name].default)
 
     def error(self, op: Operation, arithmetic: Arithmetic, value: Floats, /, *operands: Estimate) -> Floats:
-        given = iter(operands)
+        sigma = self.sigma(op, arithmetic, value.reshape(op.output.shape), *self.estimates(op, arithmetic, operands))
+        return np.array(spread(np.asarray(sigma), op.output.shape), np.float64)
+
+    def estimates(self, op: Operation, arithmetic: Arithmetic, inputs: Sequence[Estimate]) -> list[Any]:
+        """The operands as `sigma` takes them."""
+        given = iter(inputs)
 
         def estimate(x: Tensor | Initializer) -> Estimate:
             if isinstance(x, Initializer) and x.role in self.exact:
@@ -79,10 +89,9 @@ class Formula(Spec):
             found, shape = (
                 (next(given), x.shape) if isinstance(x, Tensor) else (arithmetic.given(x.value), x.value.shape)
             )
-            return Estimate(found.value.reshape(shape), np.broadcast_to(found.sigma, found.value.shape).reshape(shape))
+            return Estimate(found.value.reshape(shape), spread(found.sigma, found.value.shape).reshape(shape))
 
-        sigma = self.sigma(op, arithmetic, value.reshape(op.output.shape), *(x and estimate(x) for x in op.operands))
-        return np.array(np.broadcast_to(sigma, op.output.shape), np.float64)
+        return [x and estimate(x) for x in op.operands]
 
     def in_integers(self, op: Operation) -> bool:
         return self.stepped and is_real(op.output)
@@ -157,6 +166,10 @@ class Moving(Choosing):
             raise Unjudgeable(f"rounding may change where this {op.operator} takes its values from")
         moved = [x and (x.value if place in self.steering else x.sigma) for place, x in enumerate(operands)]
         return self.evaluate(op, moved)
+
+
+def _own(op: Operation, found: Any) -> Array:
+    return np.asarray(found[op.position] if isinstance(found, list | tuple) else found)
 
 
 def _middle(low: Array, high: Array) -> Array:

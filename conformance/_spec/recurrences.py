@@ -10,6 +10,7 @@ from conformance._base.errors import Unjudgeable
 from conformance._ir.formats import FLOAT32, Floats
 from conformance._ir.operations import Operation
 from conformance._spec._floats import Arithmetic, Estimate
+from conformance._spec._siblings import Siblings
 from conformance._spec._steps import Product, each, padded, through
 from conformance._spec.formula import Array, Formula
 from conformance._spec.spec import specify
@@ -63,6 +64,7 @@ class _Way:
 class _Recurrence(Formula):
     is_layer = True
     activations: Sequence[str]
+    _errors = Siblings()
 
     @abstractmethod
     def step(self, op: Operation, way: _Way) -> Step: ...
@@ -72,7 +74,24 @@ class _Recurrence(Formula):
         _, w, r = op.inputs[:3]
         return 1 if op.position else w.shape[1] // r.shape[2] * (w.shape[2] + r.shape[2])
 
+    def error(self, op: Operation, arithmetic: Arithmetic, value: Floats, /, *operands: Estimate) -> Floats:
+        every = self._errors.once(
+            op,
+            (arithmetic, *operands),
+            lambda: self._unrolled(op, arithmetic, self.estimates(op, arithmetic, operands)),
+        )
+        return self._own(op, value, every)
+
     def sigma(self, op: Operation, arithmetic: Arithmetic, value: Array, /, *operands: Any) -> Floats:
+        return self._own(op, value, self._unrolled(op, arithmetic, operands))
+
+    def _own(self, op: Operation, value: Floats, every: Sequence[Floats]) -> Floats:
+        found = every[op.position]
+        if np.isfinite(value).all() and not np.isfinite(found).all():
+            raise Unjudgeable(f"legal errors grow without bound in this {op.operator}")
+        return np.array(found[..., found.shape[-1] // 2 :])
+
+    def _unrolled(self, op: Operation, arithmetic: Arithmetic, operands: Sequence[Any]) -> Sequence[Floats]:
         x, w, r, b, lengths, initial_h, initial_c, peepholes = padded(operands, 8)
         if lengths and lengths.sigma.any():
             raise Unjudgeable(f"rounding may change the lengths of this {op.operator}'s sequences")
@@ -92,10 +111,7 @@ class _Recurrence(Formula):
 
         initial = [one and _joined(one) for one in (initial_h, initial_c)[: count - 1]]
         shape, direction = (*x.value.shape[:2], 2 * hidden), self.attribute(op, "direction")
-        found = golden.unrolled(cell, initial, shape, lengths and lengths.value, direction, layout)[op.position]
-        if np.isfinite(value).all() and not np.isfinite(found).all():
-            raise Unjudgeable(f"legal errors grow without bound in this {op.operator}")
-        return found[..., hidden:]
+        return golden.unrolled(cell, initial, shape, lengths and lengths.value, direction, layout)
 
 
 class _Lstm(_Recurrence):

@@ -37,6 +37,7 @@ from conformance._worker.serve import serve
 serve(requests, replies)
 """
 _POLL = 0.2  # seconds
+_PIPE = 2**20  # bytes, as Linux lets any user have
 _LAST_BYTES = 16_384
 _LAST_LINES = 12
 _DUMP = re.compile(r"(Fatal Python error: |Timeout \(\d+:\d\d:[\d.]+\)!)")  # a driver may have left its line open
@@ -69,6 +70,8 @@ class WorkerProcess(Worker):
             stderr=self._log,
             start_new_session=True,  # Ctrl-C is for the parent, which then ends the worker in order
         )
+        for pipe in (self._process.stdin, self._process.stdout):
+            _widen(pipe)
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._reader = threading.Thread(target=pump, args=(self._process.stdout, self._replies), daemon=True)
         self._reader.start()
@@ -181,3 +184,12 @@ class InProcess(Worker):
     def close(self) -> None:
         with suppress(Exception):  # the error that led here is the one to report
             self._host.tear_down()
+
+
+def _widen(pipe: Any) -> None:
+    """Through the usual 64 KiB, a tensor costs hundreds of turns between the two processes."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE)

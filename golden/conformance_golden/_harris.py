@@ -5,9 +5,21 @@ from numpy.typing import ArrayLike, NDArray
 
 from conformance_golden._layers import Floats, average_pool, pad
 
+_BAND = 2**17  # pixels
+
 
 def harris(image: ArrayLike, block: int = 2, k: float = 0.04) -> Floats:
     """det(M) − k·trace(M)², where M sums the products of 3×3 Sobel gradients over a block."""
+    image = np.asarray(image, np.float64)
+    response, rows = np.empty(image.shape), max(_BAND // image[..., 0, :].size, 8 * block)
+    for top in range(0, image.shape[2], rows):  # in bands, with margins that hide their own reflected edges
+        first = max(top - 2 * block, 0)
+        band = _response(image[..., first : top + rows + 2 * block, :], block, k)
+        response[..., top : top + rows, :] = band[..., top - first : top - first + rows, :]
+    return response
+
+
+def _response(image: Floats, block: int, k: float) -> Floats:
     x = pad(image, (1, 1, 1, 1), "reflect")
     across = x[..., 2:] - x[..., :-2]
     down = x[..., 2:, :] - x[..., :-2, :]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -77,8 +77,10 @@ def padded(x: Array, along: Sequence[Slide], fill: float) -> Array:
 
 def taps(x: Array, axis: int, slide: Slide) -> Array:
     """A view of a padded array, with the windows along this axis, and their taps along a new last one."""
-    every = sliding_window_view(x, slide.span, axis=axis)[..., :: slide.dilation]
-    return every[*[slice(None)] * axis, : slide.positions * slide.stride : slide.stride]
+    assert (slide.positions - 1) * slide.stride + slide.span <= x.shape[axis]
+    shape, steps = [*x.shape, slide.kernel], [*x.strides, x.strides[axis] * slide.dilation]
+    shape[axis], steps[axis] = slide.positions, x.strides[axis] * slide.stride
+    return as_strided(x, shape, steps, writeable=False)
 
 
 def windows(x: Array, along: Sequence[Slide], fill: float) -> Array:

@@ -12,7 +12,7 @@ from conformance_golden.arithmetic import erf
 
 def sigmoid(x: Floats) -> Floats:
     """1 / (1 + exp(−x)), in a form that never overflows."""
-    return np.asarray(np.exp(-np.logaddexp(0, -x)))
+    return np.asarray(np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))))
 
 
 def prelu(x: NDArray[Any], slope: NDArray[Any]) -> NDArray[Any]:

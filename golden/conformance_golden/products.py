@@ -6,6 +6,9 @@ import numpy as np
 
 from conformance_golden._windows import Array, Ints, Slide, halves, slides, windows
 
+_BAND = 2**17  # elements
+_LEAST_COLUMNS = 1024  # in a band, for the matrix product to run at full speed
+
 
 def conv(
     x: Array,
@@ -26,8 +29,14 @@ def conv(
     x, weights, rank = np.asarray(x, np.float64), np.asarray(weights, np.float64), np.ndim(x) - 2
     seen = windows(x, slides(x.shape[2:], weights.shape[2:], strides, pads, dilations, auto_pad), 0)
     positions = seen.shape[2 : 2 + rank]
-    columns = np.moveaxis(seen, range(2, 2 + rank), range(-rank, 0)).reshape(len(x), group, -1, math.prod(positions))
-    sums = weights.reshape(group, len(weights) // group, -1) @ np.ascontiguousarray(columns)
+    by_tap = seen.transpose(0, 1, *range(2 + rank, 2 + 2 * rank), *range(2, 2 + rank))
+    filters, row = weights.reshape(group, len(weights) // group, -1), math.prod(positions[1:])
+    sums = np.empty((len(x), *filters.shape[:2], math.prod(positions)))
+    rows = math.ceil(max(_BAND * math.prod(positions) / seen.size, _LEAST_COLUMNS) / row)
+    for top in range(0, positions[0], rows):  # in bands, since the windows hold each value many times
+        band = np.ascontiguousarray(by_tap[..., top : top + rows, *[slice(None)] * (rank - 1)])
+        columns = band.reshape(len(x), group, filters.shape[2], -1)
+        np.matmul(filters, columns, out=sums[..., top * row : (top + rows) * row])
     return _biased(sums.reshape(len(x), len(weights), *positions), bias)
 
 
