@@ -27,6 +27,8 @@ from conformance._ahead.helper import serve
 serve(sys.stdin.buffer, replies)
 """
 _ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+# Otherwise glibc returns each array's memory to the system, and the next one pays for every page again.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 
 
 class Helper:
@@ -37,7 +39,7 @@ class Helper:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | _ONE_CORE,
+            env=os.environ | _ONE_CORE | _KEEP_MEMORY,
             process_group=0,
         )
 

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 import conformance
 import conformance_golden
 from conformance._ahead.script import Script
 from conformance._base.files import write_atomically
-from conformance._base.records import Record
 from conformance._run.trial import Trial
 
 _LIBRARIES = ("hypothesis", "ml_dtypes", "numpy", "onnx", "pydantic")
@@ -89,7 +89,7 @@ class _OnlyData(pickle.Unpickler):
         package = module.partition(".")[0]
         if package in ("numpy", "conformance") and module in sys.modules and "." not in name:
             found = super().find_class(module, name)
-            is_record = isinstance(found, type) and (is_dataclass(found) or issubclass(found, Record | tuple))
+            is_record = isinstance(found, type) and (is_dataclass(found) or issubclass(found, BaseModel | tuple))
             if is_record if package == "conformance" else name in _ARRAY_MAKERS:
                 return found
         raise pickle.UnpicklingError(f"{module}.{name} is no part of a script")

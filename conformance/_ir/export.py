@@ -1,21 +1,25 @@
 """Export to ONNX."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import onnx
 from ml_dtypes import float8_e4m3fn, int4
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
 
 from conformance._ir.operations import Initializer, Operation
 from conformance._ir.profile import Profile
 from conformance._ir.spelling import spelled
-from conformance._ir.tensors import Tensor, quantization
+from conformance._ir.tensors import Shape, Tensor, quantization
 
 _LOWEST_IR_VERSION = 8
 _WEIGHT_TYPES = {"int8": np.int8, "int4": int4}
+_PLAIN_TYPES = {
+    dtype: helper.np_dtype_to_tensor_dtype(np.dtype(dtype.name)) for dtype in map(np.dtype, ("<f4", "i1", "<i4", "<i8"))
+}
 
 
 def export(
@@ -26,22 +30,38 @@ def export(
         if not onnx.defs.has(operation.operator):
             raise ValueError(f"ONNX has no operator {operation.operator!r}")
         writer.write(operation)
-    sources, results = (list(map(_value_info, tensors)) for tensors in (inputs, outputs))
-    graph = helper.make_graph(writer.nodes, "program", sources, results, list(writer.initializers.values()))
     imports = [helper.make_opsetid("", opset)]
     ir_version = max(_LOWEST_IR_VERSION, helper.find_min_ir_version_for(imports))
-    return helper.make_model(graph, opset_imports=imports, ir_version=ir_version, producer_name="accel-conformance")
+    model = onnx.ModelProto(ir_version=ir_version, opset_import=imports, producer_name="accel-conformance")
+    graph = model.graph  # filled in place: each of ONNX's helpers would copy the weights once more
+    graph.name = "program"
+    graph.node.extend(writer.nodes)
+    for infos, tensors in ((graph.input, inputs), (graph.output, outputs)):
+        for tensor in tensors:
+            infos.add(name=tensor.name).type.CopyFrom(_type(tensor.dtype, tensor.shape))
+    for name, value in writer.initializers.items():
+        _fill(graph.initializer.add(), name, value)
+    return model
 
 
-def _value_info(tensor: Tensor) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(tensor.name, helper.np_dtype_to_tensor_dtype(tensor.dtype), tensor.shape)
+@lru_cache(1024)
+def _type(dtype: np.dtype[Any], shape: Shape) -> onnx.TypeProto:
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), shape)
+
+
+def _fill(tensor: onnx.TensorProto, name: str, value: NDArray[Any]) -> None:
+    if value.dtype not in _PLAIN_TYPES:
+        tensor.CopyFrom(numpy_helper.from_array(value, name))
+        return
+    tensor.name, tensor.data_type, tensor.raw_data = name, _PLAIN_TYPES[value.dtype], value.tobytes()
+    tensor.dims.extend(value.shape)
 
 
 class _Writer:
     def __init__(self, profile: Profile, opset: int, results: set[str]) -> None:
         self.profile, self.opset, self.results = profile, opset, results
         self.nodes: list[onnx.NodeProto] = []
-        self.initializers: dict[str, onnx.TensorProto] = {}
+        self.initializers: dict[str, NDArray[Any]] = {}
 
     def write(self, operation: Operation) -> None:
         name = operation.outputs[0].name
@@ -96,7 +116,7 @@ class _Writer:
         ]
 
     def _constant(self, name: str, value: ArrayLike) -> str:
-        self.initializers[name] = numpy_helper.from_array(np.asarray(value), name)
+        self.initializers[name] = np.asarray(value)
         return name
 
     def _emit(self, operator: str, inputs: list[str], /, *outputs: str, **attributes: Any) -> str:

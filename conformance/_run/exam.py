@@ -200,7 +200,8 @@ def _held(program: Program) -> set[str]:
     """A constant is an initializer to the device, unless it is an output."""
     if program._source:
         return operators_in(program)
-    made = {op.operator for op in program.operations if not op.inputs and op.outputs[0] in program.outputs}
+    results = {y.name for y in program.outputs}
+    made = {op.operator for op in program.operations if op.outputs[0].name in results and not op.inputs}
     return operators_in(program) | made
 
 

@@ -19,7 +19,7 @@ import psutil
 
 from conformance._base.errors import Crashed, DeviceError, TimedOut
 from conformance._worker.host import Host
-from conformance._worker.serve import GRACE, descendants, kill_all, pump
+from conformance._worker.serve import GRACE, Parcel, descendants, kill_all, pump, unwrapped, wrapped
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -72,7 +72,7 @@ class WorkerProcess(Worker):
         )
         for pipe in (self._process.stdin, self._process.stdout):
             _widen(pipe)
-        self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[Parcel | None] = queue.SimpleQueue()
         self._reader = threading.Thread(target=pump, args=(self._process.stdout, self._replies), daemon=True)
         self._reader.start()
         self._started: set[psutil.Process] = set()
@@ -84,9 +84,9 @@ class WorkerProcess(Worker):
         name = method.__name__
         # Importing a plugin is not the device's doing, so a short time-out does not apply to it.
         timeout = max(self._timeout, 60.0) if name == Host.choose.__name__ else self._timeout
-        payload = pickle.dumps((method, arguments, keywords), pickle.HIGHEST_PROTOCOL)
+        parcel = wrapped((method, arguments, keywords))
         with suppress(OSError):  # a worker that has died is reported when the result is due
-            pickle.dump((timeout, payload), self._process.stdin, pickle.HIGHEST_PROTOCOL)
+            pickle.dump((timeout, parcel), self._process.stdin, pickle.HIGHEST_PROTOCOL)
             self._process.stdin.flush()
         deadline = time.monotonic() + timeout + GRACE
         return lambda: self._result(name, deadline, timeout)
@@ -96,7 +96,7 @@ class WorkerProcess(Worker):
         if method == Host.set_up.__name__:  # after a crash, nothing would tell whose these were
             self._started |= descendants(self._process.pid)
         try:
-            value = pickle.loads(reply)
+            value = unwrapped(reply)
         except Exception as error:
             raise DeviceError(f"the result cannot leave the worker process: {error}") from None
         if isinstance(value, Crashed):  # a driver in a process of the plugin's own may have said why
@@ -117,7 +117,7 @@ class WorkerProcess(Worker):
             self._kill()
             self._log.close()
 
-    def _receive(self, method: str, deadline: float, timeout: float) -> bytes:
+    def _receive(self, method: str, deadline: float, timeout: float) -> Parcel:
         reply = None
         while True:
             alive = self._process.poll() is None and time.monotonic() < deadline
