@@ -11,6 +11,7 @@ from conformance._ahead.packing import Packed, packed
 from conformance._ir.program import Program
 from conformance._ir.tensors import Arrays
 from conformance._run.exam import Body, Exam
+from conformance._run.portions import MOST_JUDGED, judged_size
 from conformance._run.trial import Ending, Subject, Trial
 from conformance._worker.link import Link
 
@@ -42,7 +43,7 @@ class Script:
 
 
 def rehearse(trial: Trial, body: Body) -> Script | None:
-    """None for a case that looks at the device's answers itself, or that does not simply run to its end."""
+    """None for a case that looks at the device's answers itself, is too large, or does not simply run to its end."""
     rehearsal = _Rehearsal(trial, cast(Link, None))
     try:
         ending = body(rehearsal)
@@ -52,13 +53,13 @@ def rehearse(trial: Trial, body: Body) -> Script | None:
     return Script([y for _, y in sorted(rehearsal.subjects.items())], rehearsal.steps, ending) if is_whole else None
 
 
-class _NeedsDevice(Exception):
+class _NoScript(Exception):
     pass
 
 
 class _NoAnswer(Mapping[str, NDArray[Any]]):
     def _refuse(self, *_: object) -> NoReturn:
-        raise _NeedsDevice
+        raise _NoScript
 
     __getitem__ = __iter__ = __len__ = _refuse
 
@@ -68,13 +69,15 @@ class _Rehearsal(Exam):
         super().__init__(trial, device)
         self.steps: list[Step] = []
         self.subjects: dict[int, Packed] = {}
-        self.begun = 0
+        self.begun = self._size = 0
         self._places: dict[Program, int] = {}
 
     @contextmanager
     def load(self, subject: Subject) -> Iterator[Callable[[int], Arrays]]:
         place = self._places[subject.program] = self.begun
-        self.begun += 1
+        self.begun, self._size = self.begun + 1, self._size + judged_size(subject)
+        if self._size > MOST_JUDGED:
+            raise _NoScript
         self.trial.reach.admit(subject.program)
         self.steps.append(("load", place, 0))
 
@@ -90,6 +93,9 @@ class _Rehearsal(Exam):
         used = {index for action, at, index in self.steps if (action, at) == ("run", place)}
         self.subjects[place] = packed(subject, used, self.latest_doubt)
 
+    def run_instances(self, subject: Subject) -> None:
+        self.run_all(subject)  # a script holds all portions at once
+
     def time(self, run: Callable[[int], object], program: Program) -> None:
         self.steps.append(("time", self._places[program], 0))
 
@@ -97,7 +103,7 @@ class _Rehearsal(Exam):
         self.steps.append(("restart", 0, 0))
 
     def memory(self) -> NoReturn:
-        raise _NeedsDevice
+        raise _NoScript
 
     def record(self, name: str, measure: object) -> NoReturn:
-        raise _NeedsDevice
+        raise _NoScript

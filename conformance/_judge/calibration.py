@@ -18,7 +18,7 @@ from conformance._ir.operations import Operation, upstream
 from conformance._ir.profile import Profile, profile_opset
 from conformance._ir.program import Program
 from conformance._ir.tensors import Arrays, Quantization, Tensor, is_real
-from conformance._judge.reference import apply, walk, widened
+from conformance._judge.reference import apply, flow, walk, widened
 from conformance._spec.spec import covering, spec_of
 
 Batch = list[NDArray[Any]]  # a tensor's value in each sample; a constant has one for all
@@ -49,7 +49,8 @@ def for_profile(
     inputs = [calibrator.input(tensor, [sample[tensor.name] for sample in samples]) for tensor in program.inputs]
     stored = [_stored(inputs, sample) for sample in samples]
     values = [widened(program, sample) for sample in stored]
-    walk(calibrator.program, {x.name: [sample[x.name] for sample in values] for x in inputs}, calibrator.step)
+    batches = {x.name: [sample[x.name] for sample in values] for x in inputs}
+    list(flow(calibrator.program.parts, batches, calibrator.step, wanted=()))
     outputs = [calibrator.tensors.get(tensor.name, tensor) for tensor in program.outputs]
     operations = map(calibrator.quantized, calibrator.program.operations)
     return Program.of(inputs, operations, outputs, profile, program.opset), stored

@@ -20,6 +20,7 @@ from conformance._judge.compare import Measure
 from conformance._judge.reference import multiply_adds
 from conformance._run.answers import comparisons
 from conformance._run.facts import Facts, facts_of
+from conformance._run.portions import portions
 from conformance._run.results import HEADLINE_METRICS
 from conformance._run.trial import Attempt, Ending, Findings, Subject, Trial
 from conformance._worker.link import Link
@@ -101,6 +102,11 @@ class Exam:
             if timed:
                 self.time(run, subject.program)
         return outputs
+
+    def run_instances(self, subject: Subject) -> None:
+        """For a program whose outputs need not come from one load."""
+        for portion in portions(subject):
+            self.run_all(portion)
 
     def time(self, run: Callable[[int], object], program: Program) -> None:
         """`run(0)` has been judged: by now the device is warm, and no golden competes with it."""

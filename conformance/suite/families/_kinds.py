@@ -210,7 +210,7 @@ class Coverage:
         if twice:
             take_turns(exam, first, written())
             return
-        exam.run_all(first)
+        exam.run_instances(first)
         for twin in attribute_twins(first.program, self.operator, defaulted):
             exam.run_all(Subject(twin, first.samples, exam.trial.premises))
 
