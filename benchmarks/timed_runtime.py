@@ -1,8 +1,13 @@
-"""The onnxruntime plugin, which also writes to a file how long the runtime itself took to load and to run."""
+"""The onnxruntime plugin, which also writes down how long loading and running took.
+
+The first figure is the runtime's own. The second is the plugin's, and so includes the export to ONNX.
+"""
 
 import os
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +16,32 @@ from conformance_onnxruntime import OnnxRuntime, conformance_options, open_devic
 
 __all__ = ["conformance_device", "conformance_options"]
 
+SPENT: dict[str, float] = Counter()
+
+
+def timed(whose: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        start = time.perf_counter()
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            SPENT[whose] += time.perf_counter() - start
+
+    return call
+
+
+class Timed(OnnxRuntime):
+    @contextmanager
+    def load(self, program: conformance.Program) -> Iterator[conformance.Run]:
+        with ExitStack() as stack:
+            yield timed("plugin", timed("plugin", stack.enter_context)(super().load(program)))
+
 
 @conformance.hookimpl
 def conformance_device(options: conformance.Options) -> Iterator[OnnxRuntime]:
-    spent = 0.0
-
-    def timed(method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            nonlocal spent
-            start = time.perf_counter()
-            try:
-                return method(*arguments, **keywords)
-            finally:
-                spent += time.perf_counter() - start
-
-        return call
-
-    with open_device(OnnxRuntime, options) as device:
+    with open_device(Timed, options) as device:
         session = device._runtime.InferenceSession
-        session.__init__, session.run = timed(session.__init__), timed(session.run)
+        session.__init__, session.run = timed("runtime", session.__init__), timed("runtime", session.run)
         yield device
     with Path(os.environ["RUNTIME_SECONDS"]).open("a") as file:
-        print(spent, file=file)
+        print(SPENT["runtime"], SPENT["plugin"], file=file)

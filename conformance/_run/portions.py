@@ -23,7 +23,7 @@ def portions(subject: Subject) -> Iterator[Subject]:
     outputs: list[Tensor] = []
     for y in subject.program.outputs:
         is_full = sum(x.size for x in (*outputs, y)) * len(subject.samples) > _PORTION
-        if outputs and is_full and makers[y] is not makers[outputs[-1]]:
+        if outputs and is_full and makers.get(y) is not makers.get(outputs[-1]):
             yield _giving(subject, outputs)
             outputs = []
         outputs.append(y)
