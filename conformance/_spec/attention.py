@@ -17,6 +17,7 @@ from conformance_golden import attention as golden
 
 _VANISHED = 1e-30  # exp() clamps its argument in most libraries, somewhere below this
 _NARROW_SOFTMAX = {10: "float16", 16: "bfloat16"}  # by ONNX's numbers for them
+_BAND, _LEAST_QUERIES = 2**16, 32  # scores that are taken at once
 
 
 class _Attention(Formula):
@@ -43,19 +44,29 @@ class _Attention(Formula):
             return (keys, values)[op.position - 1].sigma
         query = each(lambda x: golden.by_head(x, self.attribute(op, "q_num_heads")), q)
         keys, values = (each(lambda x: golden.shared(x, query.value.shape[1]), one) for one in (keys, values))
-        scores = self._scores(op, arithmetic, query, keys)
-        capped = _capped(arithmetic, scores, self.attribute(op, "softcap"))
+        shape = (*query.value.shape[:3], keys.value.shape[2])
         past, causal = past_key.value.shape[2] if past_key else 0, self.attribute(op, "is_causal")
-        added = golden.bias(scores.value.shape, mask and mask.value, causal, past, lengths and lengths.value)
-        masked, sigma = capped.value + added, capped.sigma
-        if mask and mask.value.dtype.kind == "f":
-            rounding = arithmetic.roundoff(arithmetic.result) / 2 * np.abs(masked)
-            sigma = sigma + golden.widened(mask.sigma, masked.shape[3], 0) + rounding
-        stages = [scores, capped, Estimate(masked, np.where(np.isfinite(masked), sigma, 0.0))]
-        if op.position == 3 and (stage := self.attribute(op, "qk_matmul_output_mode")) < 3:
-            return stages[int(stage)].sigma
-        softmax = _Softmax(arithmetic, stages[2], _NARROW_SOFTMAX.get(self.attribute(op, "softmax_precision")))
-        return softmax.sigma() if op.position == 3 else golden.as_given(softmax.blend(values), q.value.ndim)
+        added = np.broadcast_to(golden.bias(shape, mask and mask.value, causal, past, lengths and lengths.value), shape)
+        is_real = mask and mask.value.dtype.kind == "f"
+        of_mask = np.broadcast_to(golden.widened(mask.sigma, shape[3], 0), shape) if is_real else None
+        times_keys = Product(arithmetic, each(lambda x: x.swapaxes(2, 3), keys))
+        precision = _NARROW_SOFTMAX.get(self.attribute(op, "softmax_precision"))
+
+        def stages(rows: slice) -> list[Estimate]:
+            scores = self._scores(op, arithmetic, each(lambda x: x[:, :, rows], query), times_keys)
+            capped = _capped(arithmetic, scores, self.attribute(op, "softcap"))
+            masked, sigma = capped.value + added[:, :, rows], capped.sigma
+            if of_mask is not None:
+                sigma = sigma + of_mask[:, :, rows] + arithmetic.roundoff(arithmetic.result) / 2 * np.abs(masked)
+            return [scores, capped, Estimate(masked, np.where(np.isfinite(masked), sigma, 0.0))]
+
+        if op.position == 3:
+            every, stage = stages(slice(None)), int(self.attribute(op, "qk_matmul_output_mode"))
+            return every[stage].sigma if stage < 3 else _Softmax(arithmetic, every[2], precision).sigma()
+        count = max(_BAND * shape[2] // math.prod(shape), _LEAST_QUERIES)
+        bands = (slice(first, first + count) for first in range(0, shape[2], count))
+        blended = [_Softmax(arithmetic, stages(rows)[2], precision).blend(values) for rows in bands]
+        return golden.as_given(np.concatenate(blended, axis=2), q.value.ndim)
 
     def _cached(self, op: Operation, past: Estimate | None, new: Estimate) -> Estimate:
         heads = self.attribute(op, "kv_num_heads")
@@ -63,12 +74,12 @@ class _Attention(Formula):
             return each(lambda old, x: golden.cached(old, x, heads), past, new)
         return each(lambda x: golden.by_head(x, heads), new)
 
-    def _scores(self, op: Operation, arithmetic: Arithmetic, query: Estimate, keys: Estimate) -> Estimate:
+    def _scores(self, op: Operation, arithmetic: Arithmetic, query: Estimate, times_keys: Product) -> Estimate:
         """The scale is rounded, and may go into either operand, which is then rounded again."""
         given, roundoff = self.attribute(op, "scale"), arithmetic.roundoff(arithmetic.operand)
         scale = 1 / math.sqrt(query.value.shape[3]) if given is None else float(np.float32(given))
         scaled = Estimate(query.value * scale, abs(scale) * (query.sigma + roundoff / 2 * np.abs(query.value)))
-        scores = Product(arithmetic, each(lambda x: x.swapaxes(2, 3), keys))(scaled)
+        scores = times_keys(scaled)
         arithmetic.require_fit(scores.value, arithmetic.result)
         return Estimate(scores.value, scores.sigma + roundoff * np.abs(scores.value))
 

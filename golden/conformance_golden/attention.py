@@ -77,8 +77,10 @@ def widened(mask: Array, keys: int, fill: float) -> Array:
 def softmax(scores: Array) -> Array:
     """A query that sees no key gets zeros."""
     top = scores.max(axis=-1, keepdims=True)
-    powers = np.exp(scores - np.where(top == -np.inf, 0, top))
-    return np.asarray(powers / np.maximum(powers.sum(axis=-1, keepdims=True), 1))
+    powers: Array = scores - np.where(top == -np.inf, 0, top)
+    np.exp(powers, out=powers)
+    powers /= np.maximum(powers.sum(axis=-1, keepdims=True), 1)
+    return powers
 
 
 def rotary_embedding(
