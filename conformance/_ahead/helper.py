@@ -34,7 +34,7 @@ _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": 
 class Helper:
     def __init__(self) -> None:
         # In a group of its own, it gets no Ctrl-C, and is hung up on if the run is killed while it is paused.
-        self._process = subprocess.Popen(
+        self._process = psutil.Popen(
             [sys.executable, "-c", _BOOT, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -45,7 +45,6 @@ class Helper:
 
     def prepare(self, trial: Trial, folder: Path) -> bool:
         """Waits for it. False if the process has gone."""
-        assert self._process.stdin and self._process.stdout  # noqa: PT018
         with suppress(OSError, ValueError):
             pickle.dump((trial, folder), self._process.stdin)
             self._process.stdin.flush()
@@ -56,14 +55,14 @@ class Helper:
     def paused(self) -> Iterator[None]:
         try:
             with suppress(psutil.Error):
-                psutil.Process(self._process.pid).suspend()
+                self._process.suspend()
             yield
         finally:
             with suppress(psutil.Error):
-                psutil.Process(self._process.pid).resume()
+                self._process.resume()
 
     def close(self) -> None:
-        with suppress(OSError), self._process:
+        with suppress(OSError, psutil.Error), self._process:
             self._process.kill()
 
 

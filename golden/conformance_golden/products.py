@@ -34,7 +34,7 @@ def conv(
     sums = np.empty((len(x), *filters.shape[:2], math.prod(positions)))
     rows = math.ceil(max(_BAND * math.prod(positions) / seen.size, _LEAST_COLUMNS) / row)
     for top in range(0, positions[0], rows):  # in bands, since the windows hold each value many times
-        band = np.ascontiguousarray(by_tap[..., top : top + rows, *[slice(None)] * (rank - 1)])
+        band = np.ascontiguousarray(by_tap[(slice(None),) * (2 + rank) + (slice(top, top + rows),)])
         columns = band.reshape(len(x), group, filters.shape[2], -1)
         np.matmul(filters, columns, out=sums[..., top * row : (top + rows) * row])
     return _biased(sums.reshape(len(x), len(weights), *positions), bias)

@@ -7,7 +7,8 @@ import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ import conformance
 import conformance_golden
 from conformance import suite
 from conformance._ahead import runner, stored
+from conformance._ahead.helper import Helper
 from conformance._ahead.script import rehearse
 from conformance._ir.profile import PROFILES
 from conformance._judge.compare import compare
@@ -237,3 +239,15 @@ def test_a_run_does_not_displace_what_it_still_needs(tmp_path, monkeypatch):
         path.write_bytes(bytes(1000))
         shelf.used(path)
     assert sorted(shelf.folder.iterdir()) == own[:2]
+
+
+def test_a_helper_stands_still_while_it_is_paused(tmp_path):
+    trial, _ = case_of("conv2d/C12[fp32]")
+    with closing(Helper()) as helper, ThreadPoolExecutor() as pool:
+        assert helper.prepare(trial, tmp_path)
+        with helper.paused():
+            waiting = pool.submit(helper.prepare, dataclasses.replace(trial, seed=1), tmp_path)
+            assert not wait([waiting], timeout=1).done
+        assert (waiting.result(), len(list(tmp_path.iterdir()))) == (True, 2)
+    with helper.paused():
+        assert not helper.prepare(trial, tmp_path)
