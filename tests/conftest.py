@@ -10,6 +10,8 @@ import pytest
 from hypothesis import settings
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# These come with dependencies, and would add a fifth to each of hundreds of short runs.
+_IDLE_PLUGINS = {"PYTEST_ADDOPTS": "-pno:anyio -pno:huggingface_hub -pno:hypothesispytest -pno:platformdirs"}
 # A shell's background jobs ignore Ctrl-C, and so would the runs that these tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -53,7 +55,7 @@ def run_suite(tmp_path_factory):
         done = subprocess.run(
             [*command, *map(str, args)],
             cwd=cwd or folder,
-            env=os.environ | {key: str(value) for key, value in (env or {}).items()},
+            env=os.environ | _IDLE_PLUGINS | {key: str(value) for key, value in (env or {}).items()},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -22,6 +22,9 @@ def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Gen
 
 def pytest_configure(config: pytest.Config) -> None:
     if any(flag(config, name) is not None for name in DEVICE_FLAGS) and not config.option.help:
+        from conformance._pytest.importing import import_without_rewriting
+
+        import_without_rewriting()
         from conformance._pytest.activation import activate
 
         activate(config)

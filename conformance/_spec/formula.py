@@ -38,7 +38,7 @@ class Formula(Spec):
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self._keywords = inspect.signature(function).parameters
-        self._results = Siblings()
+        self._siblings = Siblings()
 
     @abstractmethod
     def sigma(self, op: Operation, arithmetic: Arithmetic, value: Array, /, *operands: Any) -> Floats | float:
@@ -50,15 +50,16 @@ class Formula(Spec):
             next(given).reshape(x.shape) if isinstance(x, Tensor) else None if x is None else _wide(x.value)
             for x in op.operands
         ]
-        result = _own(op, self._results.once(op, values, lambda: self._evaluated(op, operands)))
+        result = _own(op, self._siblings.once(op, values, lambda: self.results(op, operands)))
         assert result.shape == op.output.shape, f"{op.operator}: its golden has shape {result.shape}"
         return result.astype(np.float64 if is_real(op.output) else op.output.element, copy=False)
 
     def evaluate(self, op: Operation, operands: Sequence[Array | None]) -> Array:
         """The function on these operands, with the operation's attributes. Of several outputs, the operation's own."""
-        return _own(op, self._evaluated(op, operands))
+        return _own(op, self.results(op, operands))
 
-    def _evaluated(self, op: Operation, operands: Sequence[Array | None]) -> Any:
+    def results(self, op: Operation, operands: Sequence[Array | None]) -> Any:
+        """All of its outputs."""
         outputs = op.among or op.outputs
         context = {"opset": op.opset or NEWEST, "outputs": len(outputs), "dtype": np.dtype(outputs[0].element)}
         attributes = {name: float(np.float32(x)) if isinstance(x, float) else x for name, x in op.attributes.items()}

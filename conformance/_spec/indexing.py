@@ -20,9 +20,9 @@ from conformance_golden import indexing
 class _Indexed(Moving):
     exact = ("depth",)
 
-    def evaluate(self, op: Operation, operands: Sequence[Array | None]) -> Array:
+    def results(self, op: Operation, operands: Sequence[Array | None]) -> Any:
         try:
-            return super().evaluate(op, operands)
+            return super().results(op, operands)
         except IndexError as error:
             raise Unjudgeable(f"ONNX defines no result for the indices of this {op.operator}: {error}") from None
 

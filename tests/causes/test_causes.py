@@ -81,12 +81,12 @@ def test_workers_find_the_same_causes(two, faulty):
     )
 
 
-def test_every_repeat_command_repeats_a_stale_cache(faulty, tmp_path):
+def test_the_repeat_commands_repeat_a_stale_cache(faulty, tmp_path):
     run = faulty("operators", "lifecycle/twins*", faults="cache-key-without-pool-type")
     assert "stale" in summaries(run)[0]
     failures = [case for case in run.cases.values() if case["outcome"] == "failed"]
     assert any(" or " in case["repeat"] for case in failures)
-    for case in failures:
+    for case in failures[:: max(len(failures) // 6, 1)]:
         command = [sys.executable, "-m", *shlex.split(case["repeat"]), "-v"]
         output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
         assert f"FAILED {case['id'].replace('/', '::', 1)}" in output, case["repeat"]

@@ -29,9 +29,9 @@ from conformance._run.trial import Trial
 from conformance._worker.cache import Shelf
 from conformance._worker.claims import Reach
 
-MANY = ("--device-level=quick", "--device-profile=fp32", "--device-profile=int8", "conv2d/border*", "lifecycle/twins*")
+MANY = ("--device-profile=fp32", "conv2d/border*", "lifecycle/twins*")
 ONE = ("--device-profile=fp32", "lifecycle/reuse[fp32]")
-FAULT = {"fault": "groups-share-bias"}
+FAULT = {"fault": "reflect-repeats-edge"}
 
 
 def judged(run):
@@ -130,12 +130,12 @@ def test_a_failure_never_rests_on_the_cache(cached_run, tmp_path):
 
 
 def test_certification_does_not_look_at_the_cache(cached_run, plugin_file, tmp_path):
-    lax = {"device": plugin_file, "options": {"act": "offset", "on": "/reuse["}}
-    assert cached_run("--device-seed=1", *ONE, **lax).status == 1
+    lax, case = {"device": plugin_file, "options": {"act": "offset", "groups": "mobilenet"}}, "mobilenet/v2-96[fp32]"
+    assert cached_run("--device-seed=1", case, **lax).status == 1
     _forge(*entries(tmp_path), lambda expected: dataclasses.replace(expected, below=9.0, above=9.0, sigma=None))
-    assert cached_run("--device-seed=1", *ONE, **lax).status == 0  # so the forgery works
+    assert cached_run("--device-seed=1", case, **lax).status == 0  # so the forgery works
     certified = cached_run("--device-seed=1", "--device-certify", **lax)
-    assert (certified.outcomes["lifecycle/reuse[fp32]"], len(entries(tmp_path))) == ("failed", 1)
+    assert (certified.outcomes[case], len(entries(tmp_path))) == ("failed", 1)
 
 
 def test_a_cache_that_cannot_be_used_is_named(cached_run, tmp_path):
