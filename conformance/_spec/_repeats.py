@@ -41,9 +41,9 @@ def lookalikes(rows: Floats, resolution: float) -> Floats:
         keys += np.repeat(np.arange(len(rows)) * (keys.max() + _FAR + 1), live.sum(axis=1))
     order, keys = _sorted(keys)
     gaps = np.diff(keys, prepend=keys[0] - _FAR - 1).clip(max=_FAR + 1)
-    places = np.cumsum(gaps, out=gaps)
-    unsorted = np.empty(len(places))
-    unsorted[order] = _beyond_smooth(places)
+    firsts = np.flatnonzero(gaps)
+    counts, unsorted = np.diff(firsts, append=len(keys)), np.empty(len(keys))
+    unsorted[order] = np.repeat(_beyond_smooth(gaps[firsts].cumsum(), counts), counts)
     found[live] = unsorted
     return found
 
@@ -59,14 +59,14 @@ def _sorted(keys: Keys) -> tuple[Keys, Keys]:
     return both & (1 << bits) - 1, np.right_shift(both, bits, out=both)
 
 
-def _beyond_smooth(places: Keys) -> Floats:
-    """For rising places with small gaps: the others within 1 of each, less their share of those within `_FAR`."""
+def _beyond_smooth(places: Keys, counts: Keys) -> Floats:
+    """For distinct places with small gaps: the others within 1 of each, less their share of those within `_FAR`."""
     share, found = 3 / (2 * _FAR + 1), np.empty(len(places))
     for start in range(0, len(places), BLOCK):
         own = places[start : start + BLOCK]
         first, last = np.searchsorted(places, [own[0] - _FAR, own[-1] + _FAR + 1])
         origin = own[0] - _FAR - 1
-        up_to = np.bincount(places[first:last] - origin, minlength=own[-1] - origin + _FAR + 1).cumsum()
+        up_to = np.bincount(places[first:last] - origin, counts[first:last], own[-1] - origin + _FAR + 1).cumsum()
         near, around = (up_to[own + (reach - origin)] - up_to[own - (reach + 1 + origin)] for reach in (1, _FAR))
         found[start : start + BLOCK] = ((near - 1) - share * (around - 1)) / (1 - share)
     return found
