@@ -4,7 +4,7 @@ import public_faults
 
 
 def test_the_fault_is_caught_and_located(run_suite):
-    run = run_suite("onnxruntime", "--device-profile=fp32", "-k", "fusion")
+    run = run_suite("onnxruntime", "--device-profile=fp32", "fusion/pad*")
     assert run.report["device"]["versions"]["onnxruntime"] == "1.23.2"
     assert (run.status, run.report["verdict"]) == (1, "nonconformant")
     case = run.cases["fusion/pad-max_pool[fp32]"]
