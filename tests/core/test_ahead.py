@@ -31,7 +31,7 @@ from conformance._worker.claims import Reach
 
 MANY = ("--device-profile=fp32", "conv2d/border*", "lifecycle/twins*")
 ONE = ("--device-profile=fp32", "lifecycle/reuse[fp32]")
-FAULT = {"fault": "reflect-repeats-edge"}
+FAULT = {"fault": "groups-share-bias"}
 
 
 def judged(run):
