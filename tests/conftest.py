@@ -1,13 +1,13 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from forked import run_pytest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # These come with dependencies, and would add a fifth to each of hundreds of short runs.
@@ -50,16 +50,9 @@ def run_suite(tmp_path_factory):
 
     def run(device, *args, options=None, env=None, cwd=None):
         folder = tmp_path_factory.mktemp("run")
-        command = [sys.executable, "-m", "pytest", f"--device={device}", f"--device-report={folder / 'report'}"]
-        command += [f"--device-option={key}={value}" for key, value in (options or {}).items()]
-        done = subprocess.run(
-            [*command, *map(str, args)],
-            cwd=cwd or folder,
-            env=os.environ | _IDLE_PLUGINS | {key: str(value) for key, value in (env or {}).items()},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        return SuiteRun(done.returncode, done.stdout, folder / "report")
+        flags = [f"--device={device}", f"--device-report={folder / 'report'}"]
+        flags += [f"--device-option={key}={value}" for key, value in (options or {}).items()]
+        env = os.environ | _IDLE_PLUGINS | {key: str(value) for key, value in (env or {}).items()}
+        return SuiteRun(*run_pytest([*flags, *map(str, args)], cwd or folder, env), folder / "report")
 
     return run
