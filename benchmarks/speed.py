@@ -78,21 +78,25 @@ def golden(folder: Path) -> None:
 class Cost(NamedTuple):
     seconds: float
     memory: int
-    """At its peak, in bytes, of all the run's processes together."""
+    """The peak in bytes: of all the run's processes together if it was watched, and else of the largest."""
 
 
 def run_pytest(folder: Path, *arguments: str, watched: bool = False, **variables: object) -> Cost:
-    """Memory is sampled only if it is `watched`, since that takes time too."""
     env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "CONFORMANCE_CACHE": str(folder / "cache")}
     env |= {name: str(value) for name, value in variables.items()}
     start, peak = time.perf_counter(), 0
     command = [sys.executable, "-m", "pytest", "-q", *arguments]
-    with psutil.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL) as process:
         while watched and process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+                run = psutil.Process(process.pid)
+                peak = max(peak, sum(one.memory_info().rss for one in (run, *run.children(recursive=True))))
             time.sleep(0.02)
-    assert process.returncode == 0 or (process.returncode == 1 and "--device=numpy" not in command), command
+        if not watched:
+            _, status, usage = os.wait4(process.pid, 0)
+            peak = usage.ru_maxrss * 1024
+    status = process.returncode if watched else os.waitstatus_to_exitcode(status)
+    assert status == 0 or (status == 1 and "--device=numpy" not in command), command
     return Cost(time.perf_counter() - start, peak)
 
 
@@ -120,7 +124,7 @@ def scaling(folder: Path) -> None:
     arguments = "--device=numpy", "--device-profile=fp32", "test_large.py"
     for operator, rows in (("harris", 2160), ("relu", 5200)):
         least, tenth, whole = (
-            np.min([run_pytest(folder, *arguments, watched=True, OPERATOR=operator, ROWS=n) for _ in range(3)], axis=0)
+            np.min([run_pytest(folder, *arguments, OPERATOR=operator, ROWS=n) for _ in range(3)], axis=0)
             for n in (4, rows // 10, rows)
         )
         longer, larger = (whole - least) / (tenth - least)
@@ -131,8 +135,9 @@ def scaling(folder: Path) -> None:
 
 
 def full(folder: Path) -> None:
-    cost = run_pytest(folder, "--device=onnxruntime", "--device-profile=fp32", "--device-profile=int8", watched=True)
-    print(f"ONNX Runtime at full, in fp32 and int8: {cost.seconds / 60:.0f} minutes, {cost.memory / 1e9:.2f} GB")
+    for profile in ("fp32", "int8"):
+        cost = run_pytest(folder, "--device=onnxruntime", f"--device-profile={profile}", watched=True)
+        print(f"ONNX Runtime at full, in {profile}: {cost.seconds / 60:.0f} minutes, {cost.memory / 1e9:.2f} GB")
 
 
 def overhead(folder: Path) -> None:

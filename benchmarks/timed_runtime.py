@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import conformance
 from conformance_onnxruntime import OnnxRuntime, conformance_options, open_device
@@ -41,7 +42,9 @@ class Timed(OnnxRuntime):
 def conformance_device(options: conformance.Options) -> Iterator[OnnxRuntime]:
     with open_device(Timed, options) as device:
         session = device._runtime.InferenceSession
-        session.__init__, session.run = timed("runtime", session.__init__), timed("runtime", session.run)
-        yield device
+        load, run = timed("runtime", session.__init__), timed("runtime", session.run)
+        with patch.object(session, "__init__", load), patch.object(session, "run", run):
+            yield device
     with Path(os.environ["RUNTIME_SECONDS"]).open("a") as file:
         print(SPENT["runtime"], SPENT["plugin"], file=file)
+    SPENT.clear()  # a case sets the device up again in this process
