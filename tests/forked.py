@@ -19,12 +19,13 @@ def _read_at_start(env):
 
 
 _STARTED_WITH = _read_at_start(os.environ)
+_IS_WANTED = "FORKED_RUNS" in os.environ  # vendors' plugins are tested from a true start
 
 
 def run_pytest(arguments, cwd, env):
     """Its exit status, and what it printed."""
     with tempfile.NamedTemporaryFile("r") as output:
-        if _read_at_start(env) != _STARTED_WITH:
+        if not _IS_WANTED or _read_at_start(env) != _STARTED_WITH:
             command = [sys.executable, "-m", "pytest", *arguments]
             status = subprocess.run(command, cwd=cwd, env=env, stdout=output, stderr=output).returncode
         else:
